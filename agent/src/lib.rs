@@ -1,0 +1,1 @@
+//! Drives task lifecycles live.

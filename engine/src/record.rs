@@ -1,0 +1,260 @@
+//! What the scheduler tells about a run, as it goes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::message::Place;
+use crate::scenario::VmSpec;
+use crate::{Span, TaskId, Time, VmId, Work};
+
+/// One line of a run's results.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    /// A task has ended. There is exactly one for each task.
+    Task(TaskRecord),
+    /// The counts at an instant. They hold until the next sample.
+    Sample(Time, Counts),
+    /// Something happened. Faults are always told, the rest only if events were asked for.
+    Event(Box<EventRecord>),
+    /// A VM joined for the first time. This comes before any event that names it.
+    Vm(VmId, Box<VmSpec>),
+    /// The run is over. This is the last record.
+    End(Time, Ending),
+}
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    /// Every task had ended.
+    Complete,
+    /// The scenario's deadline came.
+    Deadline,
+    /// The user stopped it.
+    Interrupted,
+    /// In virtual time: tasks were waiting for VMs that would never come back.
+    Stalled,
+}
+
+/// How a task ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TaskState {
+    /// It did all its work.
+    Finished,
+    /// The deadline or an interrupt came first.
+    Unfinished,
+    /// It fits no VM, or waits for a task that cannot finish.
+    Rejected,
+    /// It met too many failures that were not in the workload.
+    Abandoned,
+}
+
+impl TaskState {
+    /// Its name in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Unfinished => "unfinished",
+            Self::Rejected => "rejected",
+            Self::Abandoned => "abandoned",
+        }
+    }
+}
+
+/// Where a task's wall time went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TimeSplit {
+    /// Waiting for a VM.
+    pub queue: Span,
+    /// Launching and restoring.
+    pub startup: Span,
+    /// Doing work that was kept.
+    pub productive: Span,
+    /// Standing still for checkpoints, also for discarded ones.
+    pub checkpoint: Span,
+    /// Doing work that was rolled back.
+    pub lost: Span,
+    /// What remains: messages, late wake-ups, detecting failures.
+    pub overhead: Span,
+}
+
+impl TimeSplit {
+    /// The wall time.
+    #[inline]
+    pub fn wall(&self) -> Span {
+        self.queue + self.startup + self.productive + self.checkpoint + self.lost + self.overhead
+    }
+}
+
+/// How often things happened to a task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Attempts placed.
+    pub attempts: u32,
+    /// Failures of the workload that struck.
+    pub failures: u32,
+    /// Failures that were not in the workload: lost VMs, crashes, failed launches and restores.
+    pub extra_failures: u32,
+    /// Attempts that the scheduler stopped.
+    pub preemptions: u32,
+    /// Checkpoints committed.
+    pub checkpoints: u32,
+}
+
+/// A task that has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TaskRecord {
+    /// The task.
+    pub task: TaskId,
+    /// How it ended.
+    pub state: TaskState,
+    /// When it was, or was to be, submitted. Under closed arrivals, a task whose turn never came has no such time.
+    pub submit: Option<Time>,
+    /// When it was released, if it was. A rejected task never is.
+    pub release: Option<Time>,
+    /// When it ended. For a released task this is `release + times.wall()`.
+    pub end: Time,
+    /// Where its wall time went.
+    pub times: TimeSplit,
+    /// What happened to it.
+    pub tally: Tally,
+}
+
+impl TaskRecord {
+    /// The workload processing ratio: productive time over wall time. A task that was never released has none.
+    #[inline]
+    pub fn wpr(&self) -> Option<f64> {
+        self.productive_share(self.times.wall())
+    }
+
+    /// The WPR with queueing left out of the wall time. A task that never left the queue has none.
+    #[inline]
+    pub fn wpr_without_queue(&self) -> Option<f64> {
+        self.productive_share(self.times.wall() - self.times.queue).filter(|_| self.tally.attempts > 0)
+    }
+
+    #[inline]
+    fn productive_share(&self, of: Span) -> Option<f64> {
+        self.release?;
+        Some(match of {
+            Span::ZERO => f64::from(self.state == TaskState::Finished),
+            _ => self.times.productive.0 as f64 / of.0 as f64,
+        })
+    }
+}
+
+/// How many tasks and VMs are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Tasks that are released and have no VM.
+    pub queued: u32,
+    /// Tasks that have a VM.
+    pub running: u32,
+    /// Tasks that did all their work.
+    pub finished: u32,
+    /// Tasks that ended in any way.
+    pub ended: u32,
+    /// VMs that are up.
+    pub vms_up: u32,
+    /// The most tasks that have had a VM at once.
+    pub peak_running: u32,
+}
+
+/// Something that happened. Fields that do not apply are `None`, 0 or empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EventRecord {
+    /// When. Reports that a VM held back keep their own times, so events are not always in order.
+    pub time: Time,
+    /// What.
+    pub kind: EventKind,
+    /// The task.
+    pub task: Option<TaskId>,
+    /// The number of the task's attempt.
+    pub attempt: u32,
+    /// The VM.
+    pub vm: Option<VmId>,
+    /// Where the checkpoint lies.
+    pub place: Option<Place>,
+    /// The task's work, or the checkpoint's.
+    pub work: Option<Work>,
+    /// The start-up of a launch or restore, the standstill of a checkpoint, or the master's downtime. It ends at `time`,
+    /// except that a checkpoint's begins at `time - operation`.
+    pub cost: Option<Span>,
+    /// A checkpoint's time until the commit.
+    pub operation: Option<Span>,
+    /// The kind of a failure, the reason for a fault, or the name of a host.
+    pub detail: String,
+}
+
+macro_rules! event_kinds {
+    ($($(#[$doc:meta])* $kind:ident = $name:literal, fault: $fault:literal;)*) => {
+        /// The kinds of event.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum EventKind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        impl EventKind {
+            /// Every kind.
+            pub const ALL: &[EventKind] = &[$(Self::$kind),*];
+
+            /// Its name in tables.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $name,)*
+                }
+            }
+
+            /// Whether it is something that the workload did not hold, and so marks the run as disturbed.
+            #[inline]
+            pub fn is_fault(self) -> bool {
+                match self {
+                    $(Self::$kind => $fault,)*
+                }
+            }
+        }
+    };
+}
+
+event_kinds! {
+    /// The scheduler gave an attempt a VM.
+    Placed = "placed", fault: false;
+    /// An attempt began to work from nothing.
+    Launched = "launched", fault: false;
+    /// An attempt began to work from a checkpoint.
+    Restored = "restored", fault: false;
+    /// A checkpoint was committed.
+    Checkpoint = "checkpoint", fault: false;
+    /// A checkpoint moved from a ramdisk to a store.
+    Moved = "moved", fault: false;
+    /// A failure of the workload ended an attempt.
+    Failure = "failure", fault: false;
+    /// The scheduler ended an attempt to make room.
+    Preempted = "preempted", fault: false;
+    /// An attempt did the last of the task's work.
+    Finished = "finished", fault: false;
+    /// The end of the run ended an attempt.
+    CutOff = "cut-off", fault: false;
+    /// A task was rejected.
+    Rejected = "rejected", fault: false;
+    /// A VM joined, or came back.
+    VmUp = "vm-up", fault: false;
+    /// A host that was down has a VM again.
+    HostUp = "host-up", fault: false;
+    /// A failure that was not in the workload ended an attempt.
+    ExtraFailure = "extra-failure", fault: true;
+    /// A VM never got its dispatch, and the task went back to the queue.
+    Undelivered = "undelivered", fault: true;
+    /// A task was abandoned.
+    Abandoned = "abandoned", fault: true;
+    /// A checkpoint could not be stored.
+    CheckpointFailed = "checkpoint-failed", fault: true;
+    /// A committed checkpoint can no longer be used.
+    CheckpointLost = "checkpoint-lost", fault: true;
+    /// A VM was lost.
+    VmDown = "vm-down", fault: true;
+    /// All the VMs of a host were lost.
+    HostDown = "host-down", fault: true;
+    /// The master carried on from its journal.
+    MasterResumed = "master-resumed", fault: true;
+}

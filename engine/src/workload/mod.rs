@@ -1,0 +1,204 @@
+//! Jobs and tasks, and how a scenario turns them into what runs.
+
+mod builder;
+mod graph;
+mod prepare;
+mod select;
+mod statistics;
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub use builder::{MAX_TASKS, NewTask, WorkloadBuilder, WorkloadError, WorkloadProblem};
+pub(crate) use graph::{Successors, predecessors_first};
+pub use prepare::{Prepared, prepare};
+pub use statistics::{FailureStatistics, PriorityStatistics};
+
+use crate::{Cpu, JobId, Memory, Span, TaskId, Time, Work};
+
+/// What a job is called. Numbers sort by value, and before text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum JobName {
+    /// A whole number written plainly.
+    Number(u64),
+    /// Anything else, such as `j_12` or `007`.
+    Text(Box<str>),
+}
+
+impl From<&str> for JobName {
+    fn from(text: &str) -> JobName {
+        match text.parse() {
+            Ok(number) if text == "0" || !text.starts_with(['0', '+']) => JobName::Number(number),
+            _ => JobName::Text(text.into()),
+        }
+    }
+}
+
+impl fmt::Display for JobName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            JobName::Number(number) => number.fmt(f),
+            JobName::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+/// How the trace says that an attempt ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum FailureKind {
+    /// Put off its machine by the cluster's scheduler.
+    Evict,
+    /// Cancelled by its user or a driver program.
+    Kill,
+    /// Crashed.
+    Fail,
+    /// Ended without a record of how.
+    Lost,
+}
+
+impl FailureKind {
+    /// Every kind.
+    pub const ALL: [FailureKind; 4] = [Self::Evict, Self::Kill, Self::Fail, Self::Lost];
+
+    /// The kind's name in files.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Evict => "evict",
+            Self::Kill => "kill",
+            Self::Fail => "fail",
+            Self::Lost => "lost",
+        }
+    }
+}
+
+/// A failure of the workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// The task's uptime when it strikes.
+    pub offset: Span,
+    /// What the trace called it.
+    pub kind: FailureKind,
+}
+
+/// A task. Its failures and predecessors are in its [`Workload`].
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Task {
+    /// Its job.
+    pub job: JobId,
+    /// Its number in the job: the `task` column.
+    pub number: u64,
+    /// When it is submitted.
+    pub submit: Time,
+    /// The work that it must do.
+    pub length: Work,
+    /// The memory that it holds.
+    pub memory: Memory,
+    /// The CPU share that it asks for.
+    pub cpu: Cpu,
+    /// Higher is more important.
+    pub priority: u32,
+    failures: Slice,
+    after: Slice,
+}
+
+/// A part of one of the workload's shared lists, which spare each task two allocations.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Slice {
+    start: u32,
+    end: u32,
+}
+
+impl Slice {
+    #[inline]
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Job {
+    name: JobName,
+    tasks: Slice,
+}
+
+/// Tasks sorted by job and number, with unique ids, offsets in order and no cycle. [`WorkloadBuilder`] makes one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Workload {
+    jobs: Vec<Job>,
+    tasks: Vec<Task>,
+    failures: Vec<Failure>,
+    after: Vec<TaskId>,
+}
+
+impl Workload {
+    /// Every task; a [`TaskId`] is a position here.
+    #[inline]
+    pub fn tasks(&self) -> &[Task] {
+        &self.tasks
+    }
+
+    /// Every task's id, in order.
+    pub fn task_ids(&self) -> impl DoubleEndedIterator<Item = TaskId> + ExactSizeIterator + Clone + use<> {
+        (0..self.tasks.len() as u32).map(TaskId)
+    }
+
+    /// One task.
+    #[inline]
+    pub fn task(&self, id: TaskId) -> &Task {
+        &self.tasks[id.index()]
+    }
+
+    /// A task's failures, in order.
+    #[inline]
+    pub fn failures(&self, id: TaskId) -> &[Failure] {
+        &self.failures[self.task(id).failures.range()]
+    }
+
+    /// The tasks that a task waits for, in order.
+    #[inline]
+    pub fn after(&self, id: TaskId) -> &[TaskId] {
+        &self.after[self.task(id).after.range()]
+    }
+
+    /// Every job's id, in order.
+    pub fn job_ids(&self) -> impl DoubleEndedIterator<Item = JobId> + ExactSizeIterator + Clone + use<> {
+        (0..self.jobs.len() as u32).map(JobId)
+    }
+
+    /// A job's name.
+    #[inline]
+    pub fn job_name(&self, job: JobId) -> &JobName {
+        &self.jobs[job.index()].name
+    }
+
+    /// A job's tasks, in order. There is at least one.
+    #[inline]
+    pub fn job_tasks(&self, job: JobId) -> impl DoubleEndedIterator<Item = TaskId> + ExactSizeIterator + Clone + use<> {
+        let tasks = self.jobs[job.index()].tasks;
+        (tasks.start..tasks.end).map(TaskId)
+    }
+
+    /// The number of failures of all tasks.
+    pub fn failure_count(&self) -> usize {
+        self.failures.len()
+    }
+
+    /// Whether any task waits for another.
+    pub fn has_dependencies(&self) -> bool {
+        !self.after.is_empty()
+    }
+}
+
+/// Workloads are equal if they hold the same tasks, in whatever order those were added.
+impl PartialEq for Workload {
+    fn eq(&self, other: &Workload) -> bool {
+        fn row(workload: &Workload, id: TaskId) -> impl PartialEq {
+            let Task { job, number, submit, length, memory, cpu, priority, .. } = *workload.task(id);
+            let lists = (workload.failures(id), workload.after(id));
+            (workload.job_name(job), number, submit, length, memory, cpu, priority, lists)
+        }
+        self.tasks.len() == other.tasks.len() && self.task_ids().all(|id| row(self, id) == row(other, id))
+    }
+}

@@ -1,0 +1,1 @@
+//! The FairCloud auction, after Fonseca.

@@ -1,0 +1,1 @@
+//! Minimum-payment allocation, after Di, Wang, Kondo and Han.

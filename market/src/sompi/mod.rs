@@ -1,0 +1,1 @@
+//! Deadline plans on spot instances, after Gong, He and Zhou.

@@ -1,0 +1,1 @@
+//! Checkpointing and migration on spot instances, after Yi, Andrzejak and Kondo.

@@ -1,0 +1,1 @@
+//! The gRPC contract between master and agents.

@@ -1,0 +1,1 @@
+//! The run folder: tables, summary and plots.

@@ -1,0 +1,1 @@
+//! Readers for spot price histories and availability traces.
