@@ -1,0 +1,31 @@
+//! What can go wrong with a run folder.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A file that could not be written.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Writing failed, as on a full disk.
+    #[error("cannot write {}", path.display())]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+}
+
+impl Error {
+    /// For `map_err`: names the file that was being written.
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(io::Error) -> Error {
+        move |source| Error::Write { path: path.into(), source }
+    }
+}
+
+/// Writes a small file so that it is either whole or absent.
+pub(crate) fn write_file(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Error> {
+    let partial = path.with_added_extension("partial");
+    let written = std::fs::write(&partial, content).and_then(|()| std::fs::rename(&partial, path));
+    written.inspect_err(|_| drop(std::fs::remove_file(&partial))).map_err(Error::writing(path))
+}

@@ -1,0 +1,177 @@
+//! The `tasks` and `jobs` tables.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use gloudsim_engine::record::{TaskRecord, TaskState};
+use gloudsim_engine::workload::{JobName, Workload};
+use gloudsim_engine::{JobId, Time};
+
+use super::{RunInfo, count, decimal};
+use crate::Error;
+use crate::summary::{Mean, millionths};
+use crate::table::Kind::{self, Count, Decimal, Id, Text};
+use crate::table::{Cell, Writer};
+
+pub(super) struct TaskTables {
+    tasks: Writer,
+    jobs: Writer,
+    /// The jobs of which some tasks have ended, but not all.
+    open: HashMap<JobId, JobTotals>,
+}
+
+#[derive(Default)]
+struct JobTotals {
+    ended: u64,
+    finished: u64,
+    submit: Option<Time>,
+    finish: Option<Time>,
+    wpr: Mean,
+    failures: u64,
+    extra_failures: u64,
+    checkpoints: u64,
+}
+
+/// The kind of the `job` column: numbers, if every job is named by one.
+pub(super) fn job_kind(workload: &Workload) -> Kind {
+    // Names in text sort last.
+    match workload.job_ids().next_back().map(|job| workload.job_name(job)) {
+        Some(JobName::Text(_)) => Text,
+        _ => Id,
+    }
+}
+
+#[inline]
+pub(super) fn job_cell(workload: &Workload, job: JobId) -> Cell<'_> {
+    match workload.job_name(job) {
+        JobName::Number(number) => Cell::Whole(*number),
+        JobName::Text(text) => Cell::Text(text),
+    }
+}
+
+impl TaskTables {
+    pub(super) fn create(folder: &Path, info: &RunInfo) -> Result<TaskTables, Error> {
+        let job = job_kind(&info.prepared.workload).always("job");
+        let tasks = [
+            job,
+            Id.always("task"),
+            Text.always("state"),
+            Count.always("priority"),
+            Decimal.always("memory_mib"),
+            Decimal.always("length_s"),
+            Decimal.maybe("submit_s"),
+            Decimal.maybe("finish_s"),
+            Decimal.always("wall_s"),
+            Decimal.always("queue_s"),
+            Decimal.always("startup_s"),
+            Decimal.always("productive_s"),
+            Decimal.always("checkpoint_s"),
+            Decimal.always("lost_s"),
+            Decimal.always("overhead_s"),
+            Count.always("attempts"),
+            Count.always("failures"),
+            Count.always("checkpoints"),
+            Decimal.maybe("wpr"),
+            Decimal.maybe("release_s"),
+            Count.always("extra_failures"),
+            Count.always("preemptions"),
+        ];
+        let jobs = [
+            job,
+            Count.always("tasks"),
+            Count.always("finished"),
+            Decimal.maybe("submit_s"),
+            Decimal.maybe("finish_s"),
+            Decimal.maybe("wall_s"),
+            Count.always("failures"),
+            Count.always("checkpoints"),
+            Decimal.maybe("wpr"),
+            Count.always("extra_failures"),
+        ];
+        let format = info.scenario.output.format;
+        Ok(TaskTables {
+            tasks: Writer::create(folder, "tasks", format, &tasks)?,
+            jobs: Writer::create(folder, "jobs", format, &jobs)?,
+            open: HashMap::new(),
+        })
+    }
+
+    pub(super) fn write(&mut self, workload: &Workload, record: &TaskRecord) -> Result<(), Error> {
+        let (task, TaskRecord { times, tally, .. }) = (workload.task(record.task), record);
+        let job = job_cell(workload, task.job);
+        self.tasks.row(&[
+            job,
+            Cell::Whole(task.number),
+            Cell::Text(record.state.name()),
+            count(task.priority),
+            Cell::Millionths(task.memory.0),
+            Cell::Millionths(task.length.0),
+            instant(record.submit),
+            instant(record.release.and(Some(record.end))),
+            Cell::Millionths(times.wall().0),
+            Cell::Millionths(times.queue.0),
+            Cell::Millionths(times.startup.0),
+            Cell::Millionths(times.productive.0),
+            Cell::Millionths(times.checkpoint.0),
+            Cell::Millionths(times.lost.0),
+            Cell::Millionths(times.overhead.0),
+            count(tally.attempts),
+            count(tally.failures),
+            count(tally.checkpoints),
+            decimal(record.wpr().map(millionths)),
+            instant(record.release),
+            count(tally.extra_failures),
+            count(tally.preemptions),
+        ])?;
+
+        let size = workload.job_tasks(task.job).len() as u64;
+        let mut alone = JobTotals::default();
+        let totals = if size == 1 { &mut alone } else { self.open.entry(task.job).or_default() };
+        totals.add(record);
+        if totals.ended == size {
+            self.jobs.row(&totals.row(job))?;
+            if size > 1 {
+                self.open.remove(&task.job);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(self, durable: bool) -> Result<(), Error> {
+        self.tasks.finish(durable)?;
+        self.jobs.finish(durable)
+    }
+}
+
+impl JobTotals {
+    fn add(&mut self, task: &TaskRecord) {
+        self.ended += 1;
+        self.finished += u64::from(task.state == TaskState::Finished);
+        self.submit = self.submit.into_iter().chain(task.submit).min();
+        self.finish = self.finish.max(task.release.and(Some(task.end)));
+        self.wpr.add(task.wpr());
+        self.failures += u64::from(task.tally.failures);
+        self.extra_failures += u64::from(task.tally.extra_failures);
+        self.checkpoints += u64::from(task.tally.checkpoints);
+    }
+
+    fn row<'a>(&self, job: Cell<'a>) -> [Cell<'a>; 10] {
+        [
+            job,
+            Cell::Whole(self.ended),
+            Cell::Whole(self.finished),
+            instant(self.submit),
+            instant(self.finish),
+            decimal(self.finish.zip(self.submit).map(|(finish, submit)| finish.since(submit).0)),
+            Cell::Whole(self.failures),
+            Cell::Whole(self.checkpoints),
+            decimal(self.wpr.get().map(millionths)),
+            Cell::Whole(self.extra_failures),
+        ]
+    }
+}
+
+#[inline]
+fn instant(time: Option<Time>) -> Cell<'static> {
+    decimal(time.map(|time| time.0))
+}

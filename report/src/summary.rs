@@ -1,0 +1,363 @@
+//! The figures that sum a run up.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use gloudsim_engine::record::{Ending, EventKind, Record, TaskRecord, TaskState};
+use gloudsim_engine::{Span, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::{Clock, RunInfo};
+
+/// The content of `summary.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// All tasks.
+    pub tasks: u64,
+    /// Those that did all their work.
+    pub finished: u64,
+    /// Those that the deadline or an interrupt cut off.
+    pub unfinished: u64,
+    /// Those that fit no VM, or waited for a task that could not finish.
+    pub rejected: u64,
+    /// Those that met too many failures that were not in the workload.
+    pub abandoned: u64,
+    /// Those that were rejected or never released. They are in no mean or quantile.
+    pub tasks_without_wpr: u64,
+    /// Those that met a failure of either sort.
+    pub failed_tasks: u64,
+    /// The mean WPR of the tasks that have one.
+    pub mean_wpr: Option<f64>,
+    /// The mean WPR with queueing left out, of the tasks that ever had a VM.
+    pub mean_wpr_without_queue: Option<f64>,
+    /// The mean WPR of the tasks that met a failure.
+    pub mean_wpr_of_failed: Option<f64>,
+    /// Quantiles of the tasks' WPRs.
+    pub wpr_quantiles: Option<Quantiles>,
+    /// Where the tasks' wall time went.
+    pub time_split: TimeTotals,
+    /// When the run ended.
+    pub makespan_s: f64,
+    /// The most tasks that had a VM at once.
+    pub peak_running: u32,
+    /// The VMs that ever joined.
+    pub vms: u32,
+    /// Attempts placed.
+    pub attempts: u64,
+    /// Failures of the workload that struck.
+    pub failures: u64,
+    /// Failures that were not in the workload.
+    pub extra_failures: u64,
+    /// Attempts that the scheduler stopped.
+    pub preemptions: u64,
+    /// Checkpoints committed.
+    pub checkpoints: u64,
+    /// Whether the run was live.
+    pub clock: Clock,
+    /// What took the checkpoints.
+    pub backend: String,
+    /// In virtual time, where the costs came from.
+    pub cost_profile: Option<String>,
+    /// Why the run ended.
+    pub ending: Ending,
+    /// Whether anything went wrong that the workload did not hold.
+    pub disturbed: bool,
+    /// How often each kind of fault happened, of those that did.
+    pub faults: BTreeMap<String, u64>,
+    /// For how long the master was down.
+    pub master_downtime_s: f64,
+}
+
+/// Quantiles by nearest rank: each is the WPR of a task, to the six decimals of the table.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the names say it all")]
+pub struct Quantiles {
+    pub min: f64,
+    pub p1: f64,
+    pub p5: f64,
+    pub p25: f64,
+    pub p50: f64,
+    pub p75: f64,
+    pub p95: f64,
+    pub p99: f64,
+    pub max: f64,
+}
+
+/// Seconds, summed over all tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimeTotals {
+    /// The sum of the others.
+    pub wall_s: f64,
+    /// Waiting for a VM.
+    pub queue_s: f64,
+    /// Launching and restoring.
+    pub startup_s: f64,
+    /// Doing work that was kept.
+    pub productive_s: f64,
+    /// Standing still for checkpoints.
+    pub checkpoint_s: f64,
+    /// Doing work that was rolled back.
+    pub lost_s: f64,
+    /// What remains.
+    pub overhead_s: f64,
+}
+
+impl TimeTotals {
+    /// The parts of the wall time, with their names.
+    pub fn parts(&self) -> [(&'static str, f64); 6] {
+        [
+            ("productive", self.productive_s),
+            ("queue", self.queue_s),
+            ("start-up", self.startup_s),
+            ("checkpoint", self.checkpoint_s),
+            ("lost", self.lost_s),
+            ("overhead", self.overhead_s),
+        ]
+    }
+}
+
+/// A running mean.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Mean {
+    sum: f64,
+    pub(crate) count: u64,
+}
+
+impl Mean {
+    #[inline]
+    pub(crate) fn add(&mut self, value: Option<f64>) {
+        if let Some(value) = value {
+            self.sum += value;
+            self.count += 1;
+        }
+    }
+
+    pub(crate) fn get(self) -> Option<f64> {
+        (self.count > 0).then(|| self.sum / self.count as f64)
+    }
+}
+
+/// A ratio as the tables hold it.
+#[inline]
+pub(crate) fn millionths(ratio: f64) -> u64 {
+    (ratio * 1e6 + 0.5) as u64
+}
+
+/// How many tasks have each WPR, to six decimals: exact quantiles in memory that does not grow with the run.
+#[derive(Clone, Debug)]
+pub(crate) struct WprCounts(Vec<u32>);
+
+impl Default for WprCounts {
+    fn default() -> Self {
+        WprCounts(vec![0; 1_000_001])
+    }
+}
+
+impl WprCounts {
+    #[inline]
+    pub(crate) fn add(&mut self, wpr: f64) {
+        self.0[millionths(wpr).min(1_000_000) as usize] += 1;
+    }
+
+    /// Each WPR that occurs, in order, with the number of tasks at or below it.
+    pub(crate) fn cumulative(&self) -> Vec<(f64, u64)> {
+        let (mut points, mut tasks) = (Vec::new(), 0);
+        // Most of the counts are zero, and a whole block of them is passed over at once.
+        for (block, counts) in self.0.chunks(256).enumerate().filter(|(_, counts)| **counts != [0; 256]) {
+            for (index, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
+                tasks += u64::from(count);
+                points.push(((block * 256 + index) as f64 / 1e6, tasks));
+            }
+        }
+        points
+    }
+
+    fn quantiles(&self) -> Option<Quantiles> {
+        let points = self.cumulative();
+        let tasks = points.last()?.1;
+        let at = |percent: u64| points[points.partition_point(|point| point.1 * 100 < percent * tasks)].0;
+        let [min, p1, p5, p25, p50, p75, p95, p99, max] = [0, 1, 5, 25, 50, 75, 95, 99, 100].map(at);
+        Some(Quantiles { min, p1, p5, p25, p50, p75, p95, p99, max })
+    }
+}
+
+/// Makes a [`Summary`] of a run's records, and writes no file.
+#[derive(Clone, Debug)]
+pub struct Summariser {
+    clock: Clock,
+    backend: String,
+    cost_profile: Option<String>,
+    states: [u64; 4],
+    tallies: [u64; 5],
+    times: [u128; 6],
+    wpr: Mean,
+    wpr_without_queue: Mean,
+    wpr_of_failed: Mean,
+    wprs: WprCounts,
+    peak_running: u32,
+    vms: u32,
+    faults: BTreeMap<EventKind, u64>,
+    downtime: Span,
+    end: Time,
+    ending: Ending,
+}
+
+impl Summariser {
+    /// Starts on a run.
+    pub fn new(info: &RunInfo) -> Summariser {
+        Summariser {
+            clock: info.clock,
+            backend: info.backend.clone(),
+            cost_profile: info.cost_profile.clone(),
+            states: [0; 4],
+            tallies: [0; 5],
+            times: [0; 6],
+            wpr: Mean::default(),
+            wpr_without_queue: Mean::default(),
+            wpr_of_failed: Mean::default(),
+            wprs: WprCounts::default(),
+            peak_running: 0,
+            vms: 0,
+            faults: BTreeMap::new(),
+            downtime: Span::ZERO,
+            end: Time::ZERO,
+            // A run whose last record never came did not end by itself.
+            ending: Ending::Interrupted,
+        }
+    }
+
+    /// Takes the next record into account.
+    pub fn add(&mut self, record: &Record) {
+        match record {
+            Record::Task(task) => self.add_task(task),
+            Record::Sample(_, counts) => self.peak_running = self.peak_running.max(counts.peak_running),
+            Record::Event(event) if event.kind.is_fault() => {
+                *self.faults.entry(event.kind).or_default() += 1;
+                if event.kind == EventKind::MasterResumed {
+                    self.downtime += event.cost.unwrap_or_default();
+                }
+            }
+            Record::Event(_) => {}
+            Record::Vm(..) => self.vms += 1,
+            Record::End(time, ending) => (self.end, self.ending) = (*time, *ending),
+        }
+    }
+
+    fn add_task(&mut self, task: &TaskRecord) {
+        let TaskRecord { tally, times, .. } = task;
+        self.states[task.state as usize] += 1;
+        let counts = [tally.attempts, tally.failures, tally.extra_failures, tally.preemptions, tally.checkpoints];
+        self.tallies.iter_mut().zip(counts).for_each(|(sum, count)| *sum += u64::from(count));
+        let parts = [times.queue, times.startup, times.productive, times.checkpoint, times.lost, times.overhead];
+        self.times.iter_mut().zip(parts).for_each(|(sum, part)| *sum += u128::from(part.0));
+        let Some(wpr) = task.wpr() else { return };
+        self.wpr.add(Some(wpr));
+        self.wprs.add(wpr);
+        self.wpr_without_queue.add(task.wpr_without_queue());
+        self.wpr_of_failed.add((tally.failures + tally.extra_failures > 0).then_some(wpr));
+    }
+
+    /// The summary of the records so far.
+    pub fn summary(&self) -> Summary {
+        let tasks = self.states.iter().sum();
+        let [attempts, failures, extra_failures, preemptions, checkpoints] = self.tallies;
+        let seconds = |micros: u128| micros as f64 / 1e6;
+        let [queue_s, startup_s, productive_s, checkpoint_s, lost_s, overhead_s] = self.times.map(seconds);
+        let wall_s = seconds(self.times.iter().sum());
+        Summary {
+            tasks,
+            finished: self.states[TaskState::Finished as usize],
+            unfinished: self.states[TaskState::Unfinished as usize],
+            rejected: self.states[TaskState::Rejected as usize],
+            abandoned: self.states[TaskState::Abandoned as usize],
+            tasks_without_wpr: tasks - self.wpr.count,
+            failed_tasks: self.wpr_of_failed.count,
+            mean_wpr: self.wpr.get(),
+            mean_wpr_without_queue: self.wpr_without_queue.get(),
+            mean_wpr_of_failed: self.wpr_of_failed.get(),
+            wpr_quantiles: self.wprs.quantiles(),
+            time_split: TimeTotals { wall_s, queue_s, startup_s, productive_s, checkpoint_s, lost_s, overhead_s },
+            makespan_s: self.end.as_f64(),
+            peak_running: self.peak_running,
+            vms: self.vms,
+            attempts,
+            failures,
+            extra_failures,
+            preemptions,
+            checkpoints,
+            clock: self.clock,
+            backend: self.backend.clone(),
+            cost_profile: self.cost_profile.clone(),
+            ending: self.ending,
+            disturbed: extra_failures > 0 || !self.faults.is_empty(),
+            faults: self.faults.iter().map(|(kind, &count)| (kind.name().into(), count)).collect(),
+            master_downtime_s: self.downtime.as_f64(),
+        }
+    }
+}
+
+/// `label` and its count, for each count above zero.
+fn counted<'a>(counts: impl IntoIterator<Item = (u64, &'a str)>) -> impl Iterator<Item = String> {
+    counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, label)| format!("{count} {label}"))
+}
+
+impl Summary {
+    /// What a reader must know before trusting the figures: an early end, and faults.
+    pub fn warnings(&self) -> Vec<String> {
+        let early = match self.ending {
+            Ending::Complete => None,
+            Ending::Deadline => Some("Cut off by the deadline."),
+            Ending::Interrupted => Some("Interrupted before the end."),
+            Ending::Stalled => Some("Stalled: tasks were waiting for VMs that never came back."),
+        };
+        let mut faults: Vec<_> = counted(self.faults.iter().map(|(kind, &count)| (count, kind.as_str()))).collect();
+        if self.master_downtime_s > 0.0 {
+            faults.push(format!("master down for {:.1} s", self.master_downtime_s));
+        }
+        let disturbed =
+            self.disturbed.then(|| format!("DISTURBED by faults outside the workload: {}.", faults.join(", ")));
+        early.map(String::from).into_iter().chain(disturbed).collect()
+    }
+
+    /// The clock, the back end and the cost profile, in words.
+    pub fn setting(&self) -> String {
+        let clock = match self.clock {
+            Clock::Live => "live",
+            Clock::Virtual => "virtual time",
+        };
+        let profile = self.cost_profile.as_ref().map(|name| format!(", costs: {name}")).unwrap_or_default();
+        format!("{clock}, back end: {}{profile}", self.backend)
+    }
+}
+
+/// The closing summary of a run.
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let others = [(self.unfinished, "unfinished"), (self.rejected, "rejected"), (self.abandoned, "abandoned")];
+        let others: String = counted(others).map(|text| format!(", {text}")).collect();
+        writeln!(f, "Tasks      {} of {} finished{others}", self.finished, self.tasks)?;
+        let Summary { makespan_s, vms, peak_running, failures, checkpoints, attempts, .. } = self;
+        writeln!(
+            f,
+            "Run        {makespan_s:.1} s on {vms} VMs, up to {peak_running} tasks at once ({})",
+            self.setting()
+        )?;
+        writeln!(f, "Events     {attempts} attempts, {failures} failures, {checkpoints} checkpoints")?;
+        if let (Some(mean), Some(Quantiles { min, p5, p50, .. })) = (self.mean_wpr, self.wpr_quantiles) {
+            write!(f, "Mean WPR   {mean:.4}")?;
+            if let Some(mean) = self.mean_wpr_without_queue {
+                write!(f, ", {mean:.4} without queueing")?;
+            }
+            if let Some(mean) = self.mean_wpr_of_failed {
+                write!(f, ", {mean:.4} for the {} that failed", self.failed_tasks)?;
+            }
+            counted([(self.tasks_without_wpr, "have none")]).try_for_each(|text| write!(f, "; {text}"))?;
+            writeln!(f, "\nWPR        median {p50:.4}, 5th percentile {p5:.4}, least {min:.4}")?;
+        }
+        if self.time_split.wall_s > 0.0 {
+            let share = |(name, seconds)| format!("{:.2}% {name}", 100.0 * seconds / self.time_split.wall_s);
+            writeln!(f, "Wall time  {}", self.time_split.parts().map(share).join(", "))?;
+        }
+        self.warnings().iter().try_for_each(|warning| writeln!(f, "{warning}"))
+    }
+}

@@ -1,0 +1,67 @@
+//! CSV, formatted straight into one buffer: this is the hot path of a simulation.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use gloudsim_engine::units::write_millionths;
+
+use super::{Cell, Column};
+
+const BUFFER: usize = 1 << 17;
+
+/// What a spreadsheet takes as the start of a formula, and the mark that turns a formula into text.
+const NEEDS_MARK: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\''];
+
+pub(super) struct Encoder {
+    file: File,
+    buffer: Vec<u8>,
+}
+
+impl Encoder {
+    pub(super) fn new(file: File, columns: &[Column]) -> Encoder {
+        let mut buffer = Vec::with_capacity(2 * BUFFER);
+        write_row(&columns.iter().map(|column| Cell::Text(column.name)).collect::<Vec<_>>(), &mut buffer);
+        Encoder { file, buffer }
+    }
+
+    pub(super) fn row(&mut self, cells: &[Cell<'_>]) -> io::Result<()> {
+        write_row(cells, &mut self.buffer);
+        if self.buffer.len() >= BUFFER {
+            self.file.write_all(&self.buffer)?;
+            self.buffer.clear();
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self) -> io::Result<File> {
+        self.file.write_all(&self.buffer)?;
+        Ok(self.file)
+    }
+}
+
+fn write_row(cells: &[Cell<'_>], out: &mut Vec<u8>) {
+    for cell in cells {
+        match *cell {
+            Cell::Empty => {}
+            Cell::Text(text) => write_text(text, out),
+            Cell::Whole(digit @ 0..=9) | Cell::Millionths(digit @ 0) => out.push(b'0' + digit as u8),
+            Cell::Whole(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+            Cell::Millionths(number) => write_millionths(number, out),
+        }
+        out.push(b',');
+    }
+    out.pop();
+    out.push(b'\n');
+}
+
+/// Appends a field that stays text in a spreadsheet: what could be a formula gets a leading `'`.
+fn write_text(text: &str, out: &mut Vec<u8>) {
+    let mark = if text.starts_with(NEEDS_MARK) { "'" } else { "" };
+    // Spreadsheets in some languages split at semicolons or tabs.
+    if text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t')) {
+        out.extend_from_slice(format!("\"{mark}{}\"", text.replace('"', "\"\"")).as_bytes());
+    } else {
+        out.extend(mark.bytes());
+        out.extend_from_slice(text.as_bytes());
+    }
+}

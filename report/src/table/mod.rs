@@ -1,0 +1,98 @@
+//! Tables that stream to CSV or Parquet.
+
+mod csv;
+mod parquet;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use gloudsim_engine::scenario::TableFormat;
+
+use crate::Error;
+
+/// What a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Text,
+    /// A whole number of up to 64 bits.
+    Id,
+    /// A whole number of up to 32 bits.
+    Count,
+    /// A number with six decimals.
+    Decimal,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Column {
+    name: &'static str,
+    kind: Kind,
+    optional: bool,
+}
+
+impl Kind {
+    /// A column that has a value in every row.
+    pub(crate) const fn always(self, name: &'static str) -> Column {
+        Column { name, kind: self, optional: false }
+    }
+
+    /// A column that can hold [`Cell::Empty`].
+    pub(crate) const fn maybe(self, name: &'static str) -> Column {
+        Column { name, kind: self, optional: true }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Cell<'a> {
+    Empty,
+    Text(&'a str),
+    Whole(u64),
+    Millionths(u64),
+}
+
+/// Where the table `name` of a folder lies.
+pub(crate) fn path(folder: &Path, name: &str, format: TableFormat) -> PathBuf {
+    folder.join(name).with_extension(match format {
+        TableFormat::Csv => "csv",
+        TableFormat::Parquet => "parquet",
+    })
+}
+
+/// A table that is being written.
+pub(crate) struct Writer {
+    path: PathBuf,
+    encoder: Encoder,
+}
+
+enum Encoder {
+    Csv(csv::Encoder),
+    Parquet(Box<parquet::Encoder>),
+}
+
+impl Writer {
+    pub(crate) fn create(folder: &Path, name: &str, format: TableFormat, columns: &[Column]) -> Result<Writer, Error> {
+        let path = path(folder, name, format);
+        let encoder = File::create(&path).and_then(|file| match format {
+            TableFormat::Csv => Ok(Encoder::Csv(csv::Encoder::new(file, columns))),
+            TableFormat::Parquet => Ok(Encoder::Parquet(parquet::Encoder::new(file, columns)?.into())),
+        });
+        Ok(Writer { encoder: encoder.map_err(Error::writing(&path))?, path })
+    }
+
+    #[inline]
+    pub(crate) fn row(&mut self, cells: &[Cell<'_>]) -> Result<(), Error> {
+        let written = match &mut self.encoder {
+            Encoder::Csv(csv) => csv.row(cells),
+            Encoder::Parquet(parquet) => parquet.row(cells),
+        };
+        written.map_err(Error::writing(&self.path))
+    }
+
+    /// Writes what is left. With `durable`, waits until it is on the disk.
+    pub(crate) fn finish(self, durable: bool) -> Result<(), Error> {
+        let file = match self.encoder {
+            Encoder::Csv(csv) => csv.finish(),
+            Encoder::Parquet(parquet) => parquet.finish(),
+        };
+        file.and_then(|file| if durable { file.sync_all() } else { Ok(()) }).map_err(Error::writing(&self.path))
+    }
+}
