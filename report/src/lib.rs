@@ -2,6 +2,7 @@
 //!
 //! A driver hands the scheduler's records to a [`RunFolder`], or to a [`Summariser`] where no files are wanted.
 
+pub mod chart;
 mod error;
 mod folder;
 mod summary;
@@ -10,3 +11,4 @@ mod table;
 pub use error::Error;
 pub use folder::{Clock, FORMAT_VERSION, RunFolder, RunInfo};
 pub use summary::{Quantiles, Summariser, Summary, TimeTotals};
+pub use table::csv_line;

@@ -65,3 +65,20 @@ fn write_text(text: &str, out: &mut Vec<u8>) {
         out.extend_from_slice(text.as_bytes());
     }
 }
+
+/// One line of CSV: `texts`, which stay text in a spreadsheet, and then `numbers`, of which NaN is an empty field.
+pub fn csv_line(texts: &[&str], numbers: &[f64]) -> String {
+    let mut line = Vec::new();
+    for text in texts {
+        write_text(text, &mut line);
+        line.push(b',');
+    }
+    for number in numbers {
+        if !number.is_nan() {
+            line.extend(number.to_string().bytes());
+        }
+        line.push(b',');
+    }
+    line.pop();
+    String::from_utf8_lossy(&line).into_owned() + "\n"
+}

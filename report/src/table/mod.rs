@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use gloudsim_engine::scenario::TableFormat;
 
+pub use self::csv::csv_line;
 use crate::Error;
 
 /// What a column holds.
