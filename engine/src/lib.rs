@@ -1,17 +1,22 @@
 //! GloudSim's engine: every decision of a run, made once for live and virtual time alike.
 //!
-//! The [`Lifecycle`](lifecycle::Lifecycle) of an attempt and the scheduler are state machines. Each takes an event and
-//! the time, and returns commands. Neither knows of sockets, files, processes or the clock.
+//! The [`Lifecycle`](lifecycle::Lifecycle) of an attempt and the [`Scheduler`](scheduler::Scheduler) are state
+//! machines. Each takes an event and
+//! the time, and returns commands. Neither knows of sockets, files, processes or the clock. To
+//! try a policy of your own, implement one of the traits in [`policy`].
 
 pub mod costs;
+pub mod fleet;
 mod ids;
 pub mod lifecycle;
 pub mod message;
 pub mod outbox;
 pub mod policy;
+pub mod power;
 pub mod random;
 pub mod record;
 pub mod scenario;
+pub mod scheduler;
 pub mod units;
 pub mod workload;
 

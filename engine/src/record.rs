@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::message::Place;
 use crate::scenario::VmSpec;
-use crate::{Span, TaskId, Time, VmId, Work};
+use crate::{Money, Span, TaskId, Time, VmId, Work};
 
 /// One line of a run's results.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,8 +17,51 @@ pub enum Record {
     Event(Box<EventRecord>),
     /// A VM joined for the first time. This comes before any event that names it.
     Vm(VmId, Box<VmSpec>),
+    /// What a task paid, under a scheduler that sets prices. It comes just before the task's own record.
+    Deal(Box<Deal>),
+    /// A line of the bill for rented VMs.
+    Charge(Box<Charge>),
+    /// The energy that the hosts used, in joules, if every VM declared its cores. It comes just before the end.
+    Energy(f64),
     /// The run is over. This is the last record.
     End(Time, Ending),
+}
+
+/// What a task paid for its shares.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Deal {
+    /// The task.
+    pub task: TaskId,
+    /// The terms of its last grant.
+    pub terms: Terms,
+    /// Each grant's price, times the time for which the task held it.
+    pub payment: Money,
+}
+
+/// The terms on which a task gets a share.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Terms {
+    /// What an hour of it costs.
+    pub price: Money,
+    /// When the task should be done.
+    pub deadline: Option<Time>,
+    /// The least that the task could have paid: what the payment extension ratio divides by.
+    pub least_payment: Option<Money>,
+}
+
+/// What one period of renting a VM cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Charge {
+    /// The VM.
+    pub vm: VmId,
+    /// When the period began.
+    pub from: Time,
+    /// When it ended.
+    pub to: Time,
+    /// Whether the provider ended it.
+    pub revoked: bool,
+    /// What it cost.
+    pub amount: Money,
 }
 
 /// Why a run ended.
@@ -95,7 +138,7 @@ pub struct Tally {
     pub failures: u32,
     /// Failures that were not in the workload: lost VMs, crashes, failed launches and restores.
     pub extra_failures: u32,
-    /// Attempts that the scheduler stopped.
+    /// Attempts that the scheduler stopped, or whose VM was revoked.
     pub preemptions: u32,
     /// Checkpoints committed.
     pub checkpoints: u32,
@@ -231,6 +274,10 @@ event_kinds! {
     Failure = "failure", fault: false;
     /// The scheduler ended an attempt to make room.
     Preempted = "preempted", fault: false;
+    /// An attempt ended because its VM was taken away, as spot instances are.
+    Revoked = "revoked", fault: false;
+    /// An attempt got another share.
+    Regranted = "regranted", fault: false;
     /// An attempt did the last of the task's work.
     Finished = "finished", fault: false;
     /// The end of the run ended an attempt.
@@ -239,6 +286,10 @@ event_kinds! {
     Rejected = "rejected", fault: false;
     /// A VM joined, or came back.
     VmUp = "vm-up", fault: false;
+    /// A VM was taken away, as spot instances are.
+    VmRevoked = "vm-revoked", fault: false;
+    /// A VM that was taken away can be used again.
+    VmReturned = "vm-returned", fault: false;
     /// A host that was down has a VM again.
     HostUp = "host-up", fault: false;
     /// A failure that was not in the workload ended an attempt.

@@ -1,6 +1,56 @@
-//! Policies.
+//! Policies: the built-in ones, and the traits for your own.
+//!
+//! | trait | decides |
+//! |---|---|
+//! | [`CheckpointPolicy`] | the interval between an attempt's checkpoints |
+//! | [`QueuePolicy`] | which waiting task goes next |
+//! | [`PlacementPolicy`] | which VM takes it |
+//! | [`Allocator`] | all that the last two do, and shares, prices, replicas and revocations |
+//!
+//! Begin with [`Policies::from_setup`], replace a field, and hand the result to a driver. A policy sees tasks through a
+//! [`TaskView`], which hides their coming failures, and the scheduler checks every grant, so a faulty policy can neither
+//! cheat nor overbook a VM. A policy must be deterministic: draw from [`random::stream`](crate::random::stream), and
+//! read no clock. `examples/custom_policy.rs` in the repository is a worked example.
 
-use crate::Work;
+mod allocator;
+mod checkpoint;
+mod placement;
+mod queue;
+mod script;
 
-/// The shortest interval between checkpoints.
-pub const MIN_INTERVAL: Work = Work(1_000);
+pub use allocator::{Allocator, Decision, Exit, Grant, Observation};
+pub use checkpoint::{Advice, CheckpointPolicy, CheckpointView, MIN_INTERVAL, formulas};
+pub use placement::{PlacementPolicy, placement_policy};
+pub use queue::{QueuePolicy, Queued, WhenBlocked, queue_policy};
+pub use script::{Script, Scripts};
+
+use crate::scheduler::Setup;
+pub use crate::scheduler::view::{AttemptView, RunView, TaskView};
+
+/// A policy that could not decide, or decided something impossible. It ends the run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct PolicyError(pub Box<str>);
+
+impl PolicyError {
+    /// An error with this message.
+    pub fn new(message: impl std::fmt::Display) -> PolicyError {
+        PolicyError(message.to_string().into())
+    }
+}
+
+/// The policies of a run.
+pub struct Policies {
+    /// Gives tasks their VMs: a [`Queued`] pair of queue and placement, unless a market takes over.
+    pub allocator: Box<dyn Allocator>,
+    /// Plans their checkpoints.
+    pub checkpoint: Box<dyn CheckpointPolicy>,
+}
+
+impl Policies {
+    /// The queue, placement and checkpoint policy that a scenario names.
+    pub fn from_setup(setup: &Setup) -> Result<Policies, PolicyError> {
+        let allocator = Box::new(Queued::new(queue_policy(setup)?, placement_policy(setup)?));
+        Ok(Policies { allocator, checkpoint: checkpoint::checkpoint_policy(setup)? })
+    }
+}

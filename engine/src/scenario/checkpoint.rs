@@ -26,6 +26,10 @@ pub struct CheckpointSettings {
     pub backend: BackendName,
     /// The CRIU program, where it is not `criu` on the agents' `PATH`.
     pub criu: Option<PathBuf>,
+    /// With `native`: the task forks and goes on, while its child writes the checkpoint.
+    pub copy_on_write: bool,
+    /// Writes only what changed since the attempt's last checkpoint in the same place.
+    pub incremental: bool,
     /// Where checkpoints go.
     pub storage: Storage,
     /// Which shared store takes a checkpoint.
@@ -144,6 +148,8 @@ impl Default for CheckpointSettings {
             mtbf_estimator: MtbfEstimator::Exposure,
             backend: BackendName::Auto,
             criu: None,
+            copy_on_write: false,
+            incremental: false,
             storage: Storage::Auto,
             store_choice: StoreChoice::LeastLoaded,
             store_timeout_s: Span::whole(30),
@@ -168,6 +174,8 @@ impl CheckpointSettings {
         require(self.interval_s.is_none_or(|interval| interval >= MIN_INTERVAL), "checkpoint.interval_s", &least)?;
         let scripted = self.policy == CheckpointPolicyName::Script;
         require(!scripted || self.script.is_some(), "checkpoint.script", "the script policy needs this Rhai file")?;
+        let forks = matches!(self.backend, BackendName::Auto | BackendName::Native);
+        require(forks || !self.copy_on_write, "checkpoint.copy_on_write", "only the native back end can do this")?;
         require(self.mtbf_s != Some(Span::ZERO), "checkpoint.mtbf_s", "expected more than 0")?;
         require(self.store_timeout_s > Span::ZERO, "checkpoint.store_timeout_s", "expected more than 0")
     }

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod cluster;
 mod import;
+mod pricing;
 mod run;
 mod workload;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use checkpoint::*;
 pub use cluster::*;
 pub use import::*;
+pub use pricing::*;
 pub use run::*;
 pub use workload::*;
 
@@ -34,6 +36,8 @@ pub struct Scenario {
     pub cluster: ClusterSettings,
     /// The queue and placement.
     pub scheduler: SchedulerSettings,
+    /// A scheduler that sets prices, in place of the queue and placement.
+    pub pricing: PricingSettings,
     /// When and how checkpoints are taken.
     pub checkpoint: CheckpointSettings,
     /// The shared stores. With none, a live run keeps checkpoints in its run folder.
@@ -80,6 +84,7 @@ impl Scenario {
         self.import.validate()?;
         self.cluster.validate()?;
         self.scheduler.validate()?;
+        self.pricing.validate()?;
         self.checkpoint.validate()?;
         validate_stores(&self.stores)?;
         self.task.validate()?;

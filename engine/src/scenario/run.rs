@@ -83,6 +83,8 @@ pub struct TaskSettings {
     pub tick_ms: u32,
     /// Whether it uses CPU.
     pub cpu: CpuMode,
+    /// The share of its memory that it rewrites in each second of work.
+    pub dirty_rate: f64,
 }
 
 /// Whether a task's process uses CPU.
@@ -97,12 +99,13 @@ pub enum CpuMode {
 
 impl Default for TaskSettings {
     fn default() -> Self {
-        Self { tick_ms: 100, cpu: CpuMode::Idle }
+        Self { tick_ms: 100, cpu: CpuMode::Idle, dirty_rate: 0.0 }
     }
 }
 
 impl TaskSettings {
     pub(super) fn validate(&self) -> Result<(), ScenarioError> {
+        require((0.0..=1000.0).contains(&self.dirty_rate), "task.dirty_rate", "expected 0 to 1000")?;
         require((1..=60_000).contains(&self.tick_ms), "task.tick_ms", "expected 1 to 60000")
     }
 }

@@ -1,0 +1,52 @@
+//! Which VM takes a task.
+
+use rand::Rng;
+use rand::seq::IteratorRandom;
+
+use super::script::ScriptedPlacement;
+use super::{PolicyError, TaskView};
+use crate::VmId;
+use crate::fleet::{Fleet, Need};
+use crate::random::{self, Generator};
+use crate::scenario::PlacementName;
+use crate::scheduler::Setup;
+
+/// Chooses a task's VM.
+pub trait PlacementPolicy: Send {
+    /// A VM that [fits](Fleet::fits) `need`, or `None` to leave the task waiting.
+    fn place(&mut self, task: &TaskView<'_>, need: &Need, fleet: &Fleet) -> Result<Option<VmId>, PolicyError>;
+}
+
+/// The placement that a scenario names.
+pub fn placement_policy(setup: &Setup) -> Result<Box<dyn PlacementPolicy>, PolicyError> {
+    Ok(match setup.scenario.scheduler.placement {
+        PlacementName::MostFree => Box::new(Search(Fleet::most_free)),
+        PlacementName::FirstFit => Box::new(Search(Fleet::first_fit)),
+        PlacementName::BestFit => Box::new(Search(Fleet::best_fit)),
+        PlacementName::Random => Box::new(Random(random::stream(setup.scenario.seed, "placement"))),
+        PlacementName::Script => Box::new(ScriptedPlacement::new(setup)?),
+    })
+}
+
+struct Search<F>(F);
+
+impl<F: Fn(&Fleet, &Need) -> Option<VmId> + Send> PlacementPolicy for Search<F> {
+    fn place(&mut self, _: &TaskView<'_>, need: &Need, fleet: &Fleet) -> Result<Option<VmId>, PolicyError> {
+        Ok(self.0(fleet, need))
+    }
+}
+
+/// Every VM with room is equally likely.
+struct Random(Generator);
+
+impl PlacementPolicy for Random {
+    fn place(&mut self, _: &TaskView<'_>, need: &Need, fleet: &Fleet) -> Result<Option<VmId>, PolicyError> {
+        if fleet.first_fit(need).is_none() {
+            return Ok(None);
+        }
+        // Guessing is quick unless the cluster is nearly full.
+        let count = fleet.vms().len() as u32;
+        let guess = (0..count).map(|_| VmId(self.0.random_range(0..count))).find(|&vm| fleet.fits(vm, need));
+        Ok(guess.or_else(|| fleet.with_room(need).map(|(vm, _)| vm).choose_stable(&mut self.0)))
+    }
+}

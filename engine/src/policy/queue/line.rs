@@ -1,0 +1,54 @@
+//! The waiting tasks, in order.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use crate::{TaskId, Time};
+
+/// A task's place: lower goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ticket {
+    pub rank: i64,
+    pub release: Time,
+    pub task: TaskId,
+}
+
+/// Most tasks join at the back, which takes constant time. The others go into a tree.
+#[derive(Debug, Default)]
+pub(super) struct Line {
+    in_order: VecDeque<Ticket>,
+    others: BTreeSet<Ticket>,
+}
+
+impl Line {
+    #[inline]
+    pub fn insert(&mut self, ticket: Ticket) {
+        if self.in_order.back().is_none_or(|last| *last < ticket) {
+            self.in_order.push_back(ticket);
+        } else {
+            self.others.insert(ticket);
+        }
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<Ticket> {
+        match (self.in_order.front(), self.others.first()) {
+            (Some(a), Some(b)) => Some(*a.min(b)),
+            (a, b) => a.or(b).copied(),
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, ticket: Ticket) {
+        if self.in_order.front() == Some(&ticket) {
+            self.in_order.pop_front();
+        } else if !self.others.remove(&ticket) {
+            let at = self.in_order.binary_search(&ticket).expect("the ticket is in the line");
+            self.in_order.remove(at);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Ticket> {
+        let (mut a, mut b) = (self.in_order.iter().peekable(), self.others.iter().peekable());
+        std::iter::from_fn(move || a.next_if(|x| b.peek().is_none_or(|y| x < y)).or_else(|| b.next()).copied())
+    }
+}

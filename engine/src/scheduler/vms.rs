@@ -1,0 +1,104 @@
+//! VMs that come, fall silent, come back, are lost or are taken away.
+
+use super::attempts::End;
+use super::table::Stage;
+use super::{Outcome, Output, Scheduler};
+use crate::fleet::Liveness;
+use crate::message::{Command, Order};
+use crate::policy::Exit;
+use crate::record::{EventKind, Record};
+use crate::scenario::VmSpec;
+use crate::{AttemptId, Memory, VmId};
+
+impl Scheduler {
+    pub(super) fn declare_vm(&mut self, spec: Box<VmSpec>, out: &mut Output) -> VmId {
+        let (vm, new) = self.fleet.declare(spec);
+        if new {
+            out.records.push(Record::Vm(vm, self.fleet.vm(vm).spec.clone()));
+        }
+        vm
+    }
+
+    pub(super) fn vm_joined(&mut self, spec: Box<VmSpec>, mut held: Vec<AttemptId>, out: &mut Output) -> Outcome {
+        let vm = self.declare_vm(spec, out);
+        let was = self.fleet.update(vm, |vm| {
+            vm.sensor = Memory::UNLIMITED;
+            std::mem::replace(&mut vm.liveness, Liveness::Up)
+        });
+        if was == Liveness::Down {
+            self.log.counts.vms_up += 1;
+            self.log.event(self.now, EventKind::VmUp, out, |event| event.vm = Some(vm));
+            if self.fleet.hosts.vm_up(self.now, self.fleet.vm(vm).host) {
+                self.host_event(EventKind::HostUp, vm, out);
+            }
+        }
+        held.sort_unstable();
+        held.dedup();
+        self.reconcile(vm, &held, out)
+    }
+
+    /// Compares what a VM holds with what it should, and repeats the commands that it may have missed.
+    fn reconcile(&mut self, vm: VmId, held: &[AttemptId], out: &mut Output) -> Outcome {
+        let stale = held.iter().filter(|&&id| self.table.find(id).is_none());
+        out.commands.extend(stale.map(|&id| (vm, Command::Order(id, Order::Stop))));
+        if self.costs.ramdisk.is_some() {
+            let here = self.table.all_saved().filter(|saved| saved.vm == vm);
+            out.commands.extend(here.filter_map(|saved| Some((vm, Command::Export(saved.checkpoint, saved.moving?)))));
+        }
+        let ours = self.fleet.vm(vm).attempts().filter_map(|id| self.table.find(id));
+        let sent: Vec<_> = ours.filter(|&key| self.table.attempts[key].stage != Stage::Fetching).collect();
+        for key in sent {
+            let attempt = &self.table.attempts[key];
+            if held.binary_search(&attempt.id).is_err() {
+                let started = attempt.stage == Stage::Started;
+                self.end_attempt(key, if started { End::Lost("its agent restarted") } else { End::Undelivered }, out)?;
+            } else if attempt.stopping.is_some() {
+                self.order(key, Order::Stop, out);
+            } else {
+                self.order(key, Order::Revise(attempt.plan), out);
+                self.order(key, Order::SetRate(attempt.grant.rate, attempt.grant.cpu), out);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn vm_silent(&mut self, vm: VmId) {
+        if self.fleet.vm(vm).liveness == Liveness::Up {
+            self.fleet.update(vm, |vm| vm.liveness = Liveness::Silent);
+        }
+    }
+
+    pub(super) fn vm_lost(&mut self, vm: VmId, out: &mut Output) -> Outcome {
+        if self.fleet.update(vm, |vm| std::mem::replace(&mut vm.liveness, Liveness::Down)) == Liveness::Down {
+            return Ok(());
+        }
+        self.log.counts.vms_up -= 1;
+        self.log.event(self.now, EventKind::VmDown, out, |event| event.vm = Some(vm));
+        let host_down = self.fleet.hosts.vm_down(self.now, self.fleet.vm(vm).host);
+        if host_down {
+            self.host_event(EventKind::HostDown, vm, out);
+        }
+        self.lose_ramdisk(vm, "its VM was lost", out)?;
+        for key in self.keys_on(vm) {
+            self.end_attempt(key, End::Lost("its VM was lost"), out)?;
+        }
+        if host_down { self.review_stores(out) } else { Ok(()) }
+    }
+
+    pub(super) fn revoke(&mut self, vm: VmId, out: &mut Output) -> Outcome {
+        if self.fleet.update(vm, |vm| std::mem::replace(&mut vm.revoked, true)) {
+            return Ok(());
+        }
+        self.log.event(self.now, EventKind::VmRevoked, out, |event| event.vm = Some(vm));
+        self.lose_ramdisk(vm, "its VM was revoked", out)?;
+        self.keys_on(vm).into_iter().try_for_each(|key| self.stop(key, Exit::Revoked, out))
+    }
+
+    fn keys_on(&self, vm: VmId) -> Vec<usize> {
+        self.fleet.vm(vm).attempts().filter_map(|id| self.table.find(id)).collect()
+    }
+
+    fn host_event(&self, kind: EventKind, vm: VmId, out: &mut Output) {
+        self.log.event(self.now, kind, out, |event| event.detail.clone_from(&self.fleet.vm(vm).spec.host));
+    }
+}
