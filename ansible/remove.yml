@@ -1,0 +1,43 @@
+---
+# Takes everything of GloudSim off the inventory's machines. Debian's packages of CRIU and NFS stay.
+- name: Stop the master
+  hosts: master
+  become: true
+  any_errors_fatal: true
+  tasks:
+    - name: Check for a run
+      ansible.builtin.import_role:
+        name: master
+        tasks_from: idle
+
+    - name: Remove the master
+      ansible.builtin.import_role:
+        name: master
+        tasks_from: remove
+
+- name: Remove the agents
+  hosts: agents
+  become: true
+  tasks:
+    - name: Remove the agent
+      ansible.builtin.import_role:
+        name: agent
+        tasks_from: remove
+
+- name: Remove the stores
+  hosts: stores
+  become: true
+  tasks:
+    - name: Remove the store
+      ansible.builtin.import_role:
+        name: store
+        tasks_from: remove
+
+- name: Remove the program
+  hosts: master:agents
+  become: true
+  tasks:
+    - name: Remove the program
+      ansible.builtin.import_role:
+        name: program
+        tasks_from: remove

@@ -1,0 +1,2 @@
+---
+agent_fstab_marker: "# {mark} GloudSim's stores"

@@ -1,0 +1,60 @@
+---
+- name: Check the run's name
+  ansible.builtin.import_tasks: name.yml
+
+- name: Check that the run was not collected before
+  ansible.builtin.assert:
+    that: experiment_collected is not exists or gloudsim_force | bool
+    fail_msg: "{{ experiment_collected }} exists. Add -e gloudsim_force=true to write over it."
+    quiet: true
+
+- name: Wait for the run to end (it goes on if this playbook is stopped)
+  ansible.builtin.wait_for:
+    path: "{{ gloudsim_running_dir }}/{{ gloudsim_run }}"
+    state: absent
+    timeout: "{{ 365 * 24 * 3600 }}"
+  vars:
+    # Connect again whenever ssh drops, at most every 30 s.
+    ansible_ssh_retries: 10000
+
+- name: Read the end of the master's log
+  ansible.builtin.shell: tail --lines=30 master.log && test -e out/summary.json
+  args:
+    chdir: "{{ gloudsim_run_dir }}"
+  register: experiment_ending
+  changed_when: false
+  failed_when: false
+
+- name: Check that the run has results
+  ansible.builtin.assert:
+    that: experiment_ending.rc | default(1) == 0
+    fail_msg: |
+      The run {{ gloudsim_run }} has no results. If it had begun, resume.yml carries on with it.
+      {{ experiment_ending.stdout | default('') or experiment_ending.msg }}
+    success_msg: "{{ experiment_ending.stdout | default('') }}"
+
+- name: Fetch the run folder
+  vars:
+    archive: "{{ experiment_collected }}.tar.gz"
+  block:
+    - name: Pack the run folder and the master's log
+      ansible.builtin.command:  # noqa: command-instead-of-module
+        cmd: tar --create --gzip --file run.tar.gz --transform s,^master.log,logs/&, master.log --directory out .
+        chdir: "{{ gloudsim_run_dir }}"
+      changed_when: true
+
+    - name: Fetch the archive
+      ansible.builtin.fetch:
+        src: "{{ gloudsim_run_dir }}/run.tar.gz"
+        dest: "{{ archive }}"
+        flat: true
+
+    - name: Unpack the archive
+      ansible.builtin.shell: |  # noqa: command-instead-of-module
+        set -e
+        mkdir -p {{ experiment_collected | quote }}
+        tar -x --no-same-owner -f {{ archive | quote }} -C {{ experiment_collected | quote }}
+        rm {{ archive | quote }}
+      changed_when: true
+      delegate_to: localhost
+      become: false

@@ -1,0 +1,4 @@
+---
+- name: Reload the exports
+  ansible.builtin.command: exportfs -ra
+  changed_when: true
