@@ -1,0 +1,301 @@
+//! Drives one attempt: tells its lifecycle what the process and the store did, and carries out what that asks.
+
+use std::cell::RefCell;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use gloudsim_engine::lifecycle::{Action, Input, Lifecycle, Pause};
+use gloudsim_engine::message::{Change, Digest, Dispatch, Fault, Order, Place, Report};
+use gloudsim_engine::{CheckpointId, Span, Time, Work};
+use gloudsim_task::protocol::{FINISHED, Notice, PAUSED, Verb, WORKING};
+use nix::libc;
+
+use crate::backend::{Blueprint, Snapshot};
+use crate::clock;
+use crate::error::Error;
+use crate::mailbox::{Job, Mailbox, finished};
+use crate::process::{self, Event, Process};
+use crate::run::Rig;
+use crate::store::image::{Draft, Image, Rest};
+
+/// An attempt, as the rest of the agent sees it.
+pub struct Attempt {
+    dispatch: Dispatch,
+    lifecycle: RefCell<Lifecycle>,
+    orders: Mailbox<Order>,
+}
+
+impl Attempt {
+    /// An attempt whose start-up begins now.
+    pub fn new(dispatch: Dispatch) -> Rc<Attempt> {
+        let lifecycle = RefCell::new(Lifecycle::new(clock::now(), &dispatch));
+        Rc::new(Attempt { dispatch, lifecycle, orders: Mailbox::default() })
+    }
+
+    pub fn order(&self, order: Order) {
+        self.orders.post(order);
+    }
+
+    /// Its part of a heartbeat, unless it has ended.
+    pub fn heartbeat(&self, now: Time) -> Option<Report> {
+        let lifecycle = self.lifecycle.borrow();
+        (!lifecycle.has_ended()).then(|| lifecycle.heartbeat(now))
+    }
+
+    /// Runs the attempt until its process is gone. Each report goes to `report`, with its instant.
+    pub async fn drive(&self, rig: &Rig, report: &dyn Fn(Time, Report)) {
+        let task = rig.blueprint(&self.dispatch);
+        let mut driver = Driver {
+            attempt: self,
+            rig,
+            report,
+            task,
+            process: None,
+            started: false,
+            job: None,
+            underway: None,
+            base: None,
+            last: None,
+        };
+        driver.job = Some(Box::pin(async move { Step::Spawned(rig.spawn(task, self.dispatch.restore).await) }));
+        let last = driver.run().await;
+        report(clock::now(), last);
+    }
+}
+
+/// What a job has done.
+enum Step {
+    Spawned(Result<Process, Error>),
+    Dumped(Result<Dump, Error>),
+    Committed(Result<(Image, Digest), Error>),
+}
+
+struct Dump {
+    draft: Arc<Draft>,
+    rest: Rest,
+}
+
+/// A checkpoint on its way. It is committed once it is dumped and the task works again, which come in either order.
+struct Underway {
+    id: CheckpointId,
+    place: Place,
+    dumped: Option<Result<Dump, Error>>,
+    /// The work at the snapshot, once the task works again.
+    resumed: Option<Work>,
+}
+
+struct Driver<'a> {
+    attempt: &'a Attempt,
+    rig: &'a Rig,
+    report: &'a dyn Fn(Time, Report),
+    task: Blueprint,
+    process: Option<Process>,
+    /// Whether the process has begun to work, and so takes orders.
+    started: bool,
+    job: Option<Job<'a, Step>>,
+    underway: Option<Box<Underway>>,
+    /// The checkpoint that the next one can build on.
+    base: Option<(Place, Image)>,
+    /// The report of the end, which waits until the process is gone.
+    last: Option<Report>,
+}
+
+impl Driver<'_> {
+    async fn run(&mut self) -> Report {
+        let last = loop {
+            if let Some(last) = self.last.take() {
+                break last;
+            }
+            let timeout = self.attempt.lifecycle.borrow().poll_timeout();
+            // What has already happened comes before the timer.
+            tokio::select! {
+                biased;
+                event = next(self.process.as_ref()) => self.hear(event),
+                step = finished(&mut self.job) => self.advance(step),
+                order = self.attempt.orders.next() => self.input(clock::now(), Input::Order(order)),
+                () = clock::until(timeout) => self.input(clock::now(), Input::Timer),
+            }
+        };
+        (self.job, self.underway) = (None, None);
+        if let Some(process) = self.process.as_ref().filter(|process| process.exists()) {
+            // One that is stuck in the kernel, on a hung store, must not hold its task back for ever.
+            tokio::select! {
+                biased;
+                _ = process.exit() => {}
+                () = clock::stalled(self.rig.timeout, || 0) => tracing::warn!("process {} will not end", process.pid()),
+            }
+        }
+        last
+    }
+
+    fn input(&mut self, at: Time, input: Input) {
+        let mut actions = Vec::new();
+        self.attempt.lifecycle.borrow_mut().handle(at, input, &mut actions);
+        for action in actions {
+            match action {
+                Action::Checkpoint(id, place) => {
+                    self.underway = Some(Box::new(Underway { id, place, dumped: None, resumed: None }));
+                    self.order(if self.rig.copy_on_write { Verb::Fork } else { Verb::Pause }, 0);
+                }
+                Action::Discard(id, place) => self.rig.places.delete(id, place),
+                Action::SetRate(rate, cpu) => {
+                    (self.task.settings.rate, self.task.settings.cpu) = (rate.0, self.rig.burn(cpu));
+                    self.send_rate();
+                }
+                Action::Kill(_) => self.process.iter().for_each(Process::kill),
+                Action::Report(report) if matches!(report.change, Change::Ended(_)) => self.last = Some(report),
+                Action::Report(report) => (self.report)(at, report),
+            }
+        }
+    }
+
+    fn order(&self, verb: Verb, value: u64) {
+        if let (true, Some(process)) = (self.started, &self.process) {
+            process.order(verb, value);
+        }
+    }
+
+    fn send_rate(&self) {
+        self.order(Verb::Rate, self.task.settings.rate);
+        self.order(Verb::Cpu, self.task.settings.cpu);
+    }
+
+    fn hear(&mut self, event: Event) {
+        let notice = match event {
+            Event::Told(notice) => notice,
+            Event::Copied(notice, copy) => return self.dump(notice, Some(copy)),
+            Event::Exited(status) => return self.died(status),
+        };
+        let (at, work) = (clock::of_stamp(notice.at), Work(notice.work));
+        match notice.kind {
+            WORKING if !self.started => self.start(at, work),
+            WORKING => {
+                self.input(at, Input::Resumed(Some(Pause { work, cost: Span(notice.value) })));
+                let Some(underway) = &mut self.underway else { return };
+                underway.resumed = Some(work);
+                if underway.dumped.is_none() && self.job.is_none() {
+                    let limit = self.rig.timeout;
+                    self.job = Some(Box::pin(async move {
+                        clock::stalled(limit, || 0).await;
+                        Step::Dumped(Err(Error::TaskMemory(std::io::Error::other("its copy died"))))
+                    }));
+                }
+                self.commit();
+            }
+            PAUSED => self.dump(notice, None),
+            FINISHED => {
+                self.input(at, Input::Finished);
+                if self.attempt.dispatch.failure.is_some() {
+                    self.order(Verb::Exit, 0);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, at: Time, work: Work) {
+        let Dispatch { restore, rate, cpu, .. } = self.attempt.dispatch;
+        (self.started, self.job) = (true, None);
+        if let Some(saved) = restore.map(|checkpoint| checkpoint.work).filter(|&saved| saved != work) {
+            return self.fail_to_start(format!("the task came back with {work} s of work, not {saved} s"));
+        }
+        if (self.task.settings.rate, self.task.settings.cpu) != (rate.0, self.rig.burn(cpu)) {
+            self.send_rate();
+        }
+        self.input(at, Input::Started);
+    }
+
+    fn fail_to_start(&mut self, reason: String) {
+        self.process.iter().for_each(Process::kill);
+        let fault = if self.attempt.dispatch.restore.is_some() { Fault::Restore } else { Fault::Launch };
+        self.input(clock::now(), Input::Faulted(fault, reason));
+    }
+
+    fn died(&mut self, status: ExitStatus) {
+        let killed = status.signal() == Some(libc::SIGKILL);
+        let (fault, reason) = if killed && self.rig.sensor.claim_oom_kill() {
+            (Fault::OutOfMemory, "the kernel killed it for memory".into())
+        } else if status.code() == Some(libc::ENOMEM) {
+            (Fault::OutOfMemory, process::explain(status))
+        } else if self.started || killed {
+            // A kill from outside says nothing against the checkpoint that was being restored.
+            (Fault::Crash, process::explain(status))
+        } else {
+            return self.fail_to_start(format!("the task could not start: {}", process::explain(status)));
+        };
+        self.input(clock::now(), Input::Faulted(fault, reason));
+    }
+
+    /// Dumps the task, or its `copy`, which stands still.
+    fn dump(&mut self, notice: Notice, copy: Option<Box<Process>>) {
+        let (Some(underway), Some(process)) = (&self.underway, &self.process) else { return };
+        let (rig, id, place) = (self.rig, underway.id, underway.place);
+        let snapshot = Snapshot {
+            pid: copy.as_deref().unwrap_or(process).pid(),
+            address: notice.address,
+            work: Work(notice.work),
+            settings: self.task.settings,
+            base: self.base.take().filter(|base| base.0 == place).map(|base| base.1),
+        };
+        let dump = async move {
+            let _copy = copy;
+            let draft = Draft::begin(rig.places.get(place)?, id).await?;
+            Ok(Dump { rest: rig.backend.dump(snapshot, draft.clone()).await?, draft })
+        };
+        self.job = Some(Box::pin(async { Step::Dumped(dump.await) }));
+    }
+
+    fn commit(&mut self) {
+        let ready = self.underway.as_mut().and_then(|underway| Some((underway.resumed?, underway.dumped.take()?)));
+        let Some((work, dumped)) = ready else { return };
+        let backend = self.rig.backend.name();
+        let commit = async move {
+            let Dump { draft, rest } = dumped?;
+            draft.commit(rest, backend, work).await
+        };
+        self.job = Some(Box::pin(async { Step::Committed(commit.await) }));
+    }
+
+    fn advance(&mut self, step: Step) {
+        match step {
+            Step::Spawned(Ok(process)) => {
+                let restored_from = self.attempt.dispatch.restore.and_then(|from| self.rig.places.get(from.place).ok());
+                if let Some(store) = restored_from {
+                    let pid = process.pid();
+                    let stalled = store.stalled(move || process::cpu_time(pid));
+                    self.job = Some(Box::pin(async { Step::Spawned(Err(stalled.await)) }));
+                }
+                self.process = Some(process);
+            }
+            Step::Spawned(Err(error)) => self.fail_to_start(error.to_string()),
+            Step::Dumped(dumped) => {
+                let Some(underway) = &mut self.underway else { return };
+                underway.dumped = Some(dumped);
+                if underway.resumed.is_none() {
+                    self.order(Verb::Go, 0);
+                }
+                self.commit();
+            }
+            Step::Committed(result) => {
+                let Some(underway) = self.underway.take() else { return };
+                let input = match result {
+                    Ok((image, digest)) => {
+                        self.base = self.rig.incremental.then_some((underway.place, image));
+                        Input::Committed(digest)
+                    }
+                    Err(error) => Input::CheckpointFailed(error.to_string()),
+                };
+                self.input(clock::now(), input);
+            }
+        }
+    }
+}
+
+async fn next(process: Option<&Process>) -> Event {
+    match process {
+        Some(process) => process.next().await,
+        None => std::future::pending().await,
+    }
+}

@@ -1,0 +1,154 @@
+//! CRIU, through its command line.
+
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use gloudsim_engine::scenario::{BackendName, CheckpointSettings};
+use gloudsim_task::protocol::SESSION;
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+
+use super::{Backend, Blueprint, Snapshot, Workshop};
+use crate::error::{At, Error};
+use crate::mailbox::Job;
+use crate::process::tool::{self, Tool};
+use crate::process::{Launch, Process};
+use crate::store::image::{Draft, Image, Rest};
+
+/// Holds the [`Origin`].
+const ORIGIN: &str = "origin.json";
+
+/// The names by which the images know the task's two files. A restore puts this agent's own in their place.
+#[derive(Serialize, Deserialize)]
+struct Origin {
+    executable: PathBuf,
+    pipe: PathBuf,
+}
+
+pub struct Criu {
+    workshop: Rc<Workshop>,
+    program: PathBuf,
+    restoring: Cell<usize>,
+    /// Whether a restore that did not succeed may have left half a task.
+    littered: Cell<bool>,
+}
+
+impl Criu {
+    pub fn new(workshop: Rc<Workshop>, settings: &CheckpointSettings) -> Criu {
+        let program = settings.criu.clone().unwrap_or_else(|| "criu".into());
+        Criu { workshop, program, restoring: Cell::new(0), littered: Cell::new(false) }
+    }
+
+    fn command(&self, action: &str, images: &Path) -> Command {
+        let mut command = tool::command(&self.program);
+        command.args([action, "--no-default-config", "--manage-cgroups=ignore", "--cpu-cap=fpu", "-v1"]);
+        // CRIU would otherwise write its statistics among the images, and spoil their digest.
+        command.arg("--images-dir").arg(images).arg("--work-dir").arg(self.workshop.work_dir.path());
+        command
+    }
+
+    async fn run_dump(&self, snapshot: Snapshot, draft: Arc<Draft>) -> Result<Rest, Error> {
+        let [executable, pipe] = ["exe", "fd/1"].map(|name| PathBuf::from(format!("/proc/{}/{name}", snapshot.pid)));
+        let origin = Origin { executable: executable.read_link().at(&executable)?, pipe: pipe.read_link().at(&pipe)? };
+        let mut command = self.command("dump", &draft.path);
+        command.args(["--leave-running", "--tree", &snapshot.pid.to_string()]);
+        Tool::run(&self.workshop.children, command, &draft.store, draft.clone()).await?;
+        Ok(Box::new(move |folder| {
+            // The executable goes along, so that a VM with another release can restore the task.
+            let copy = folder.join(gloudsim_task::NAME);
+            fs::write(&copy, fs::read(&origin.executable).at(&origin.executable)?).at(&copy)?;
+            fs::write(folder.join(ORIGIN), serde_json::to_vec(&origin).at(folder)?).at(folder)
+        }))
+    }
+
+    async fn run_restore(&self, task: Blueprint, image: Image) -> Result<Process, Error> {
+        let Workshop { children, work_dir, .. } = &*self.workshop;
+        let folder = image.path.clone();
+        let read = move |name: &str| fs::read(folder.join(name)).at(&folder);
+        let (origin, executable) = image.store.work(move |_| Ok((read(ORIGIN)?, read(gloudsim_task::NAME)?))).await?;
+        let origin: Origin = serde_json::from_slice(&origin).at(&image.path)?;
+        let executable = work_dir.install(&executable)?;
+        let pid_file = work_dir.path().join(format!("{}.pid", task.settings.token));
+        let pid_file = tempfile::TempPath::try_from_path(&pid_file).at(&pid_file)?;
+
+        let mut command = self.command("restore", &image.path);
+        command.args(["--restore-detached", "--restore-sibling", "--pidfile"]).arg(&pid_file);
+        // Nothing but notices may be written to the pipe, so it is not CRIU's own output.
+        command.stdin(children.pipe().map_err(Error::System)?).stdout(File::open(&executable).at(&executable)?);
+        for (descriptor, name) in [origin.pipe, origin.executable].iter().enumerate() {
+            let mut option = OsString::from(format!("--inherit-fd=fd[{descriptor}]:"));
+            option.push(name.strip_prefix("/").unwrap_or(name));
+            command.arg(option);
+        }
+
+        let mut restoring = Restoring::new(self);
+        Tool::run(children, command, &image.store, ()).await?;
+        let pid = fs::read_to_string(&pid_file).at(&pid_file)?.trim().parse().map(Pid::from_raw);
+        let process = pid.ok().and_then(|pid| children.adopt(pid)).ok_or_else(|| Error::Tool {
+            program: self.program.display().to_string(),
+            reason: "the restored process is gone".into(),
+        })?;
+        restoring.succeeded = true;
+        task.revive(&process);
+        Ok(process)
+    }
+}
+
+impl Backend for Criu {
+    fn name(&self) -> BackendName {
+        BackendName::Criu
+    }
+
+    fn launch(&self, mut task: Blueprint) -> Job<'_, Result<Process, Error>> {
+        // A task without work is never dumped, and a namespace costs as much as the rest of its launch.
+        let dumpable = task.settings.length > 0;
+        task.settings.flags |= if dumpable { SESSION } else { 0 };
+        let how = if dumpable { Launch::InOwnNamespace } else { Launch::Plain };
+        Box::pin(async move {
+            self.workshop.launch(task, &self.workshop.memory_file, how).await.map_err(|error| match error {
+                Error::System(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                    Error::Tool { program: "criu".into(), reason: "it needs root, for a PID namespace".into() }
+                }
+                error => error,
+            })
+        })
+    }
+
+    fn dump(&self, snapshot: Snapshot, draft: Arc<Draft>) -> Job<'_, Result<Rest, Error>> {
+        Box::pin(self.run_dump(snapshot, draft))
+    }
+
+    fn restore(&self, task: Blueprint, image: Image) -> Job<'_, Result<Process, Error>> {
+        Box::pin(self.run_restore(task, image))
+    }
+}
+
+/// A restore under way. CRIU makes the task a child of the agent before it tells which, so what an abandoned restore
+/// left can be told from the others' tasks only once none is under way.
+struct Restoring<'a> {
+    criu: &'a Criu,
+    succeeded: bool,
+}
+
+impl Restoring<'_> {
+    fn new(criu: &Criu) -> Restoring<'_> {
+        criu.restoring.update(|count| count + 1);
+        Restoring { criu, succeeded: false }
+    }
+}
+
+impl Drop for Restoring<'_> {
+    fn drop(&mut self) {
+        let Criu { workshop, restoring, littered, .. } = self.criu;
+        restoring.update(|count| count - 1);
+        littered.update(|littered| littered || !self.succeeded);
+        if restoring.get() == 0 && littered.take() {
+            workshop.children.kill_strays();
+        }
+    }
+}

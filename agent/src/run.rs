@@ -1,0 +1,241 @@
+//! What an agent holds of one run: its places, its attempts and their reports.
+
+use std::cell::{OnceCell, RefCell};
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use gloudsim_engine::message::{Change, Checkpoint, Command, Dispatch, Order, Outcome, Place, Progress, Report};
+use gloudsim_engine::outbox::Outbox;
+use gloudsim_engine::scenario::{BackendName, CpuMode, TaskSettings};
+use gloudsim_engine::{AttemptId, Cpu, Span, StoreId, Time};
+use gloudsim_proto::session::Setup;
+use gloudsim_task::protocol::{LINGER, PAGE, Settings};
+use rustc_hash::FxHashMap;
+use tokio::sync::Notify;
+use tokio::task::{JoinSet, spawn_local};
+
+use crate::attempt::Attempt;
+use crate::backend::{self, Backend, Blueprint, Workshop};
+use crate::clock;
+use crate::error::Error;
+use crate::process::{Children, Process};
+use crate::sensor::Sensor;
+use crate::store::image::{self, Image};
+use crate::store::{Kind, Places, Store};
+use crate::work_dir::WorkDir;
+
+/// What an agent keeps from run to run.
+pub struct Vm {
+    children: Rc<Children>,
+    work_dir: Rc<WorkDir>,
+    pub sensor: Rc<Sensor>,
+    /// The root of the ramdisk, and this agent's folder in it.
+    ramdisk: (Box<Path>, String),
+}
+
+impl Vm {
+    pub fn new(work_dir: &Path, ramdisk: &Path) -> Result<Vm, Error> {
+        let work_dir = WorkDir::claim(work_dir)?;
+        // The name follows from the work folder, so an agent finds what its killed predecessor left.
+        let digest = blake3::hash(work_dir.path().as_os_str().as_encoded_bytes());
+        let folder = format!("gloudsim-{}", &digest.to_hex()[..16]);
+        if let Err(error) = crate::store::remove_folder(&ramdisk.join(&folder)) {
+            tracing::warn!("{error}");
+        }
+        let children = Children::new().map_err(Error::System)?;
+        Ok(Vm { children, work_dir: work_dir.into(), sensor: Sensor::new().into(), ramdisk: (ramdisk.into(), folder) })
+    }
+}
+
+/// All that an attempt needs of its VM and its run.
+pub struct Rig {
+    pub backend: Box<dyn Backend>,
+    pub places: Places,
+    pub sensor: Rc<Sensor>,
+    pub timeout: Span,
+    pub copy_on_write: bool,
+    pub incremental: bool,
+    children: Rc<Children>,
+    task: TaskSettings,
+    seed: u64,
+}
+
+impl Rig {
+    /// How much of a core a task with this share burns. It has one thread.
+    pub fn burn(&self, share: Cpu) -> u64 {
+        if self.task.cpu == CpuMode::Trace { share.min(Cpu::whole(1)).0 } else { 0 }
+    }
+
+    pub fn blueprint(&self, dispatch: &Dispatch) -> Blueprint {
+        let settings = Settings {
+            token: self.children.new_token(),
+            length: dispatch.length.0,
+            work: 0,
+            pages: dispatch.memory.bytes().div_ceil(PAGE),
+            salt: self.seed ^ (u64::from(dispatch.attempt.task.0) << 32 | u64::from(dispatch.attempt.number)),
+            tick: u64::from(self.task.tick_ms) * 1000,
+            rate: dispatch.rate.0,
+            cpu: self.burn(dispatch.cpu),
+            dirty_rate: (self.task.dirty_rate * 1e6).round() as u64,
+            flags: if dispatch.failure.is_some() { LINGER } else { 0 },
+        };
+        Blueprint { attempt: dispatch.attempt, settings }
+    }
+
+    /// Launches a task, or restores it.
+    pub async fn spawn(&self, task: Blueprint, from: Option<Checkpoint>) -> Result<Process, Error> {
+        let Some(checkpoint) = from else { return self.backend.launch(task).await };
+        let image = Box::pin(Image::open(self.places.get(checkpoint.place)?, checkpoint)).await?;
+        self.backend.restore(task, image).await
+    }
+}
+
+pub struct Run {
+    pub setup: Setup,
+    pub places: Places,
+    pub outbox: RefCell<Outbox>,
+    /// Tells that the outbox has something new.
+    pub reported: Notify,
+    /// Set once the master has chosen the back end.
+    rig: OnceCell<Rig>,
+    attempts: RefCell<FxHashMap<AttemptId, Rc<Attempt>>>,
+    workshop: Rc<Workshop>,
+    sensor: Rc<Sensor>,
+}
+
+impl Run {
+    pub fn new(vm: &Vm, setup: Setup) -> Result<Rc<Run>, Error> {
+        let timeout = setup.checkpoint.store_timeout_s;
+        let shared = setup.stores.iter().map(|store| {
+            let kind = if store.nfs { Kind::Nfs } else { Kind::Plain };
+            Ok(Store::new(store.path.as_ref().ok_or(Error::NoSuchStore)?, &setup.run, kind, timeout))
+        });
+        let ramdisk = Store::new(&vm.ramdisk.0, &vm.ramdisk.1, Kind::Private, timeout);
+        let workshop = Workshop {
+            children: vm.children.clone(),
+            work_dir: vm.work_dir.clone(),
+            executable: vm.work_dir.install(gloudsim_task::STATIC)?,
+            memory_file: vm.work_dir.make_memory_file(setup.seed)?,
+        };
+        Ok(Rc::new(Run {
+            places: Places { shared: shared.collect::<Result<_, Error>>()?, ramdisk },
+            setup,
+            outbox: RefCell::default(),
+            reported: Notify::new(),
+            rig: OnceCell::new(),
+            attempts: RefCell::default(),
+            workshop: workshop.into(),
+            sensor: vm.sensor.clone(),
+        }))
+    }
+
+    pub fn work_dir(&self) -> &Path {
+        self.workshop.work_dir.path()
+    }
+
+    /// A rig that takes this run's checkpoints with `backend`, and keeps them in `places`.
+    pub fn rig(&self, backend: BackendName, places: Places) -> Rig {
+        let Setup { checkpoint, task, seed, .. } = &self.setup;
+        let backend = backend::by_name(backend, self.workshop.clone(), checkpoint);
+        Rig {
+            copy_on_write: checkpoint.copy_on_write && backend.name() == BackendName::Native,
+            incremental: checkpoint.incremental,
+            backend,
+            places,
+            sensor: self.sensor.clone(),
+            timeout: checkpoint.store_timeout_s,
+            children: self.workshop.children.clone(),
+            task: task.clone(),
+            seed: *seed,
+        }
+    }
+
+    /// Takes the run's back end.
+    pub fn admit(&self, backend: BackendName) {
+        self.rig.get_or_init(|| self.rig(backend, self.places.clone()));
+    }
+
+    /// The run's own rig, once it is admitted.
+    pub fn admitted(&self) -> Option<&Rig> {
+        self.rig.get()
+    }
+
+    /// The attempts that run or have reports waiting. The reports will all be sent again.
+    pub fn reconnect(&self) -> Vec<AttemptId> {
+        self.outbox.borrow_mut().reconnect().chain(self.attempts.borrow().keys().copied()).collect()
+    }
+
+    pub fn heartbeats(&self) -> Vec<Report> {
+        let now = clock::now();
+        self.attempts.borrow().values().filter_map(|attempt| attempt.heartbeat(now)).collect()
+    }
+
+    pub fn obey(self: &Rc<Self>, command: Command) {
+        match command {
+            Command::Start(dispatch) => self.start(dispatch),
+            Command::Order(id, order) => self.attempts.borrow().get(&id).iter().for_each(|held| held.order(order)),
+            Command::Export(checkpoint, store) => drop(spawn_local(self.clone().export(checkpoint, store))),
+            Command::Delete(id, place) => self.places.delete(id, place),
+        }
+    }
+
+    fn start(self: &Rc<Self>, dispatch: Dispatch) {
+        let (run, id, attempt) = (self.clone(), dispatch.attempt, Attempt::new(dispatch));
+        if self.attempts.borrow().contains_key(&id) {
+            return;
+        }
+        self.attempts.borrow_mut().insert(id, attempt.clone());
+        spawn_local(async move {
+            if let Some(rig) = run.admitted() {
+                attempt.drive(rig, &|at, report| run.report(at, report)).await;
+            }
+            run.attempts.borrow_mut().remove(&id);
+        });
+    }
+
+    async fn export(self: Rc<Self>, checkpoint: Checkpoint, store: StoreId) {
+        let copy = async { image::export(&self.places.ramdisk, checkpoint, self.places.get(Place::Store(store))?).await };
+        let error = copy.await.err().map(|error| error.to_string());
+        let change = Change::Exported { number: checkpoint.id.number, store, error };
+        self.report(clock::now(), Report { attempt: checkpoint.id.attempt, progress: Progress::default(), change });
+    }
+
+    fn report(&self, at: Time, report: Report) {
+        log(&report);
+        self.outbox.borrow_mut().push(at, report);
+        self.reported.notify_one();
+    }
+
+    /// Ends every attempt, and empties the ramdisk. The shared stores are cleared only if the run is `over`, since
+    /// other agents, or a master that resumes, need what is there.
+    pub async fn close(&self, over: bool) {
+        self.attempts.borrow().values().for_each(|attempt| attempt.order(Order::Stop));
+        while !self.attempts.borrow().is_empty() {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        let _ = tokio::time::timeout(self.setup.checkpoint.store_timeout_s.into(), self.workshop.children.gone()).await;
+        let shared = self.places.shared.iter().map(|store| store.clone().close(over));
+        shared.chain([self.places.ramdisk.clone().close(true)]).collect::<JoinSet<()>>().join_all().await;
+    }
+}
+
+fn log(Report { attempt, progress, change }: &Report) {
+    use tracing::{info, warn};
+    let work = progress.work;
+    match change {
+        Change::Alive => {}
+        Change::Started => info!("{attempt} started at work {work} s, after {} s", progress.startup),
+        Change::Committed(commit) => info!(
+            "{attempt} committed checkpoint {} of work {} s: cost {} s, operation {} s",
+            commit.number, commit.work, commit.cost, commit.operation
+        ),
+        Change::CheckpointFailed { number, reason, .. } => warn!("{attempt} lost checkpoint {number}: {reason}"),
+        Change::Exported { number, error: None, .. } => info!("{attempt} exported checkpoint {number}"),
+        Change::Exported { number, error: Some(error), .. } => warn!("{attempt} cannot export {number}: {error}"),
+        Change::Ended(Outcome::Finished) => info!("{attempt} finished"),
+        Change::Ended(Outcome::Struck) => info!("{attempt} was killed by its failure at work {work} s"),
+        Change::Ended(Outcome::Stopped) => info!("{attempt} was stopped at work {work} s"),
+        Change::Ended(Outcome::Faulted(_, reason)) => warn!("{attempt} failed at work {work} s: {reason}"),
+    }
+}

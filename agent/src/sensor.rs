@@ -1,0 +1,146 @@
+//! What the VM's kernel says of its memory.
+
+use std::cell::{Cell, RefCell};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use gloudsim_engine::Memory;
+use gloudsim_proto::session::Machine;
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, System};
+
+/// The memory that this process and its children could still take, within any cgroup limit.
+pub fn available_memory() -> Memory {
+    Sensor::new().free()
+}
+
+pub struct Sensor {
+    system: RefCell<System>,
+    limits: Vec<Limit>,
+    /// The kernel's kills for memory that are accounted for, or too old to explain a death.
+    kills_explained: Cell<u64>,
+    /// Their count at the last heartbeat.
+    kills_seen: Cell<u64>,
+}
+
+/// A cgroup that holds the agent and limits its memory. sysinfo knows only the root of the hierarchy, and so misses
+/// the limit of a systemd unit.
+struct Limit {
+    folder: PathBuf,
+    names: &'static Names,
+}
+
+struct Names {
+    limit: &'static str,
+    usage: &'static str,
+    cache: [&'static str; 2],
+}
+
+const V1: Names = Names {
+    limit: "memory.limit_in_bytes",
+    usage: "memory.usage_in_bytes",
+    cache: ["total_active_file", "total_inactive_file"],
+};
+const V2: Names = Names { limit: "memory.max", usage: "memory.current", cache: ["active_file", "inactive_file"] };
+
+impl Sensor {
+    pub fn new() -> Sensor {
+        let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        Sensor {
+            system: RefCell::new(System::new()),
+            limits: limits(Path::new("/sys/fs/cgroup"), &membership),
+            kills_explained: Cell::new(oom_kills()),
+            kills_seen: Cell::new(oom_kills()),
+        }
+    }
+
+    /// A fresh reading of the free memory.
+    pub fn free(&self) -> Memory {
+        let mut system = self.system.borrow_mut();
+        system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+        Memory::from_bytes(self.limits.iter().filter_map(Limit::free).fold(system.available_memory(), u64::min))
+    }
+
+    /// Whether the kernel has lately killed for memory, in a case that no earlier call claimed.
+    pub fn claim_oom_kill(&self) -> bool {
+        let unexplained = oom_kills() > self.kills_explained.get();
+        self.kills_explained.update(|count| count + u64::from(unexplained));
+        unexplained
+    }
+
+    /// Forgets the kills from before the previous call, which hit something other than a task.
+    pub fn age_oom_kills(&self) {
+        let old = self.kills_seen.replace(oom_kills());
+        self.kills_explained.update(|count| count.max(old));
+    }
+
+    pub fn machine(&self) -> Machine {
+        let mut system = self.system.borrow_mut();
+        system.refresh_cpu_list(CpuRefreshKind::nothing());
+        system.refresh_memory();
+        Machine {
+            os: System::long_os_version().unwrap_or_default(),
+            kernel: System::kernel_version().unwrap_or_default(),
+            cpu: system.cpus().first().map(|cpu| cpu.brand().into()).unwrap_or_default(),
+            cpus: system.cpus().len() as u32,
+            memory_mib: Memory::from_bytes(system.total_memory()),
+        }
+    }
+}
+
+fn limits(root: &Path, membership: &str) -> Vec<Limit> {
+    let mut limits = Vec::new();
+    for line in membership.lines() {
+        let (mount, names, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => (root.into(), &V2, group),
+            [_, "memory", group] => (root.join("memory"), &V1, group),
+            _ => continue,
+        };
+        let groups = Path::new(group.trim_start_matches('/')).ancestors();
+        limits.extend(groups.map(|group| Limit { folder: mount.join(group), names }));
+    }
+    // Version 1 writes "no limit" as a huge number.
+    limits.retain(|limit| limit.number(limit.names.limit).is_some_and(|bytes| bytes < 1 << 60));
+    limits
+}
+
+impl Limit {
+    fn number(&self, file: &str) -> Option<u64> {
+        fs::read_to_string(self.folder.join(file)).ok()?.trim().parse().ok()
+    }
+
+    /// Cached files count as free, since the kernel drops them first.
+    fn free(&self) -> Option<u64> {
+        let statistics = fs::read_to_string(self.folder.join("memory.stat")).ok()?;
+        let cache: u64 = self.names.cache.iter().filter_map(|name| counter(&statistics, name)).sum();
+        Some(self.number(self.names.limit)?.saturating_sub(self.number(self.names.usage)?.saturating_sub(cache)))
+    }
+}
+
+fn counter(table: &str, name: &str) -> Option<u64> {
+    table.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+}
+
+fn oom_kills() -> u64 {
+    fs::read_to_string("/proc/vmstat").ok().and_then(|table| counter(&table, "oom_kill")).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_above_the_agents_own_cgroup_counts_and_cache_is_free() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("slice/agent")).unwrap();
+        for (file, text) in [
+            ("slice/agent/memory.max", "max\n"),
+            ("slice/memory.max", "1000\n"),
+            ("slice/memory.current", "900\n"),
+            ("slice/memory.stat", "anon 600\ninactive_file 200\nactive_file 100\n"),
+        ] {
+            fs::write(root.path().join(file), text).unwrap();
+        }
+        let limits = limits(root.path(), "3:cpu:/other\n0::/slice/agent\n");
+        assert_eq!(limits.iter().map(Limit::free).collect::<Vec<_>>(), [Some(400)]);
+    }
+}

@@ -1,0 +1,254 @@
+//! The agent's side of its connections to a master.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use gloudsim_engine::message::Change;
+use gloudsim_engine::scenario::{BackendName, VmSpec};
+use gloudsim_engine::{Span, Time};
+use gloudsim_proto::session::{Hello, Machine, Numbered, Ready, Setup, ToAgent, ToMaster};
+use gloudsim_proto::{Dialler, Inbox, Uplink};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+use crate::clock;
+use crate::error::Error;
+use crate::mailbox::{Job, finished};
+use crate::probe::{self, Diagnosis};
+use crate::run::{Run, Vm};
+
+/// The time between calls to a master that is away.
+const REDIAL: Duration = Duration::from_millis(500);
+
+/// The time between calls to one that refuses. Each may bring a trial of the back ends.
+const REDIAL_REFUSED: Duration = Duration::from_secs(2);
+
+/// For how long an agent that serves one run calls a master that has not yet answered.
+const FIRST_CALL: Span = Span::whole(10);
+
+/// For how long an agent that is leaving waits for the master to hang up, or for a store.
+const FAREWELL: Duration = Duration::from_secs(5);
+
+/// How an agent runs.
+#[derive(Debug)]
+pub struct Options {
+    /// Calls its master.
+    pub master: Dialler,
+    /// What it declares.
+    pub spec: VmSpec,
+    /// A folder on a local disk, for this agent alone.
+    pub work_dir: PathBuf,
+    /// A folder in memory, for ramdisk checkpoints.
+    pub ramdisk: PathBuf,
+    /// Whether it ends with its master, and does not wait for that or another to come.
+    pub once: bool,
+}
+
+/// Runs an agent until SIGTERM or SIGINT, or with [`Options::once`] until its run or its master ends.
+///
+/// This blocks. The calling thread is the parent of the tasks, which die with it.
+pub fn serve(options: Options) -> Result<(), Error> {
+    crate::block_on(async {
+        let listen = |kind| signal(kind).map_err(Error::System);
+        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let vm = Vm::new(&options.work_dir, &options.ramdisk)?;
+        let (machine, instance) = (vm.sensor.machine(), probe::random());
+        let mut agent = Agent { options, vm, machine, instance, run: None, examined: None };
+        let result = tokio::select! {
+            result = agent.serve() => result,
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+        };
+        info!("stopping");
+        if let Some(run) = agent.run.take() {
+            let _ = timeout(FAREWELL, run.close(false)).await;
+        }
+        result
+    })
+}
+
+struct Agent {
+    options: Options,
+    vm: Vm,
+    machine: Machine,
+    instance: u64,
+    run: Option<Rc<Run>>,
+    /// The back ends that were tried for this run, and what was found.
+    examined: Option<(Vec<BackendName>, Diagnosis)>,
+}
+
+/// One connection.
+struct Link {
+    uplink: Uplink,
+    /// When the next heartbeat is due, once the agent is ready.
+    heartbeat: Option<Time>,
+    admitted: bool,
+    /// The examination or measurement under way.
+    job: Option<Job<'static, Answer>>,
+}
+
+enum Answer {
+    Examined(Vec<BackendName>, Diagnosis),
+    Measured(ToMaster),
+}
+
+impl Agent {
+    async fn serve(&mut self) -> Result<(), Error> {
+        let (give_up, mut complaint) = (clock::now() + FIRST_CALL, String::new());
+        loop {
+            let (answered, result) = match self.options.master.join(self.hello()).await {
+                Ok((uplink, inbox)) => (true, self.converse(uplink, inbox).await),
+                Err(error) => (false, Err(Error::Link(error))),
+            };
+            if self.options.once && (answered || clock::now() > give_up) {
+                return result;
+            }
+            // A master may be away for days, which is worth one line.
+            let pause = if let Err(Error::Refused(_)) = result { REDIAL_REFUSED } else { REDIAL };
+            let reason = result.err().map(|error| error.to_string()).unwrap_or_default();
+            if !reason.is_empty() && reason != complaint {
+                warn!("{reason}; calling again");
+            }
+            complaint = reason;
+            sleep(pause).await;
+        }
+    }
+
+    fn hello(&self) -> Hello {
+        Hello {
+            instance: self.instance,
+            spec: self.options.spec.clone(),
+            machine: self.machine.clone(),
+            run: self.run.as_ref().map(|run| run.setup.run.clone()),
+            attempts: self.run.as_ref().map(|run| run.reconnect()).unwrap_or_default(),
+        }
+    }
+
+    /// Serves one connection. It ends well only when the run is over.
+    async fn converse(&mut self, uplink: Uplink, mut inbox: Inbox) -> Result<(), Error> {
+        let (run, backends) = loop {
+            match inbox.receive().await.map_err(Error::Link)? {
+                ToAgent::Setup(setup) => break (self.take_up(&setup).await?, setup.backends),
+                ToAgent::Refused { reason, .. } => return Err(Error::Refused(reason)),
+                _ => {}
+            }
+        };
+        let mut link = Link { uplink, heartbeat: None, admitted: false, job: Some(self.examine(run.clone(), backends)) };
+        loop {
+            tokio::select! {
+                message = inbox.receive() => match message.map_err(Error::Link)? {
+                    ToAgent::Refused { reason, .. } => return Err(Error::Refused(reason)),
+                    ToAgent::Finish => break,
+                    message => link.hear(&run, message),
+                },
+                answer = finished(&mut link.job) => self.answer(&run, &mut link, answer),
+                () = run.reported.notified(), if link.admitted => self.send_reports(&run, &link),
+                () = clock::until(link.heartbeat) => self.beat(&run, &mut link),
+            }
+        }
+        link.job = None;
+        run.close(true).await;
+        info!("run {} is over", run.setup.run);
+        self.run = None;
+        link.uplink.send(ToMaster::Finished);
+        let _ = timeout(FAREWELL, async { while inbox.receive().await.is_ok() {} }).await;
+        Ok(())
+    }
+
+    /// The run of this setup: the one that the agent holds, or a new one in its place.
+    async fn take_up(&mut self, setup: &Setup) -> Result<Rc<Run>, Error> {
+        if let Some(run) = &self.run {
+            if run.setup.run == setup.run {
+                info!("carrying on with run {}", setup.run);
+                return Ok(run.clone());
+            }
+            info!("leaving run {}", run.setup.run);
+            let _ = timeout(FAREWELL, run.close(false)).await;
+        }
+        info!("joining run {} as {}", setup.run, self.options.spec.name);
+        (self.run, self.examined) = (None, None);
+        Ok(self.run.insert(Run::new(&self.vm, setup.clone())?).clone())
+    }
+
+    /// Finds what works. An agent that is part of the run repeats its answers: a trial would disturb its tasks, and
+    /// a store that has hung since would keep their reports waiting.
+    fn examine(&self, run: Rc<Run>, backends: Vec<BackendName>) -> Job<'static, Answer> {
+        let known = self.examined.as_ref().filter(|_| run.admitted().is_some()).and_then(|(tried, found)| {
+            let result = |name| Some(found.backends[tried.iter().position(|tried| tried == name)?].clone());
+            Some(Diagnosis { backends: backends.iter().map(result).collect::<Option<_>>()?, ..found.clone() })
+        });
+        Box::pin(async move {
+            let found = match known {
+                Some(found) => found,
+                None => probe::examine(&run, &backends).await,
+            };
+            Answer::Examined(backends, found)
+        })
+    }
+
+    fn answer(&mut self, run: &Run, link: &mut Link, answer: Answer) {
+        match answer {
+            Answer::Examined(tried, found) => {
+                let backends = tried.iter().map(|backend| ("back end", backend.name())).zip(&found.backends);
+                let stores = run.setup.stores.iter().map(|store| ("store", &*store.name)).zip(&found.stores);
+                for ((kind, name), result) in backends.chain(stores) {
+                    if let Err(reason) = result {
+                        info!("{kind} {name} does not work: {reason}");
+                    }
+                }
+                let Diagnosis { backends, stores } = found.clone();
+                link.uplink.send(ToMaster::Ready(Ready { backends, stores, sensor: self.vm.sensor.free() }));
+                link.heartbeat = Some(clock::now() + run.setup.heartbeat);
+                self.examined = Some((tried, found));
+            }
+            Answer::Measured(message) => link.uplink.send(message),
+        }
+    }
+
+    fn send_reports(&self, run: &Run, link: &Link) {
+        let (mut outbox, now, mut reports) = (run.outbox.borrow_mut(), clock::now(), Vec::new());
+        while let Some(held) = outbox.poll_send() {
+            reports.push(Numbered { sequence: held.sequence, age: now.since(held.at), report: held.report.clone() });
+        }
+        if !reports.is_empty() {
+            let freed = reports.iter().any(|numbered| matches!(numbered.report.change, Change::Ended(_)));
+            link.uplink.send(ToMaster::Reports { reports, sensor: freed.then(|| self.vm.sensor.free()) });
+        }
+    }
+
+    fn beat(&self, run: &Run, link: &mut Link) {
+        if link.admitted {
+            self.send_reports(run, link);
+        }
+        link.heartbeat = Some(clock::now() + run.setup.heartbeat);
+        link.uplink.send(ToMaster::Heartbeat { alive: run.heartbeats(), sensor: self.vm.sensor.free() });
+        self.vm.sensor.age_oom_kills();
+    }
+}
+
+impl Link {
+    fn hear(&mut self, run: &Rc<Run>, message: ToAgent) {
+        match message {
+            ToAgent::Admitted(backend) => {
+                info!("admitted, with the {} back end", backend.name());
+                run.admit(backend);
+                (self.admitted, self.heartbeat) = (true, Some(clock::now()));
+            }
+            ToAgent::Measure(measure) => {
+                let run = run.clone();
+                self.job = Some(Box::pin(async move {
+                    let samples = match run.admitted() {
+                        Some(rig) => probe::measure(rig, measure).await.map_err(|error| error.to_string()),
+                        None => Err("no back end is chosen".into()),
+                    };
+                    Answer::Measured(ToMaster::Measured(samples))
+                }));
+            }
+            ToAgent::Commands(commands) => commands.into_iter().for_each(|command| run.obey(command)),
+            ToAgent::Acknowledge(sequence) => run.outbox.borrow_mut().acknowledge(sequence),
+            ToAgent::Setup(_) | ToAgent::Refused { .. } | ToAgent::Finish => {}
+        }
+    }
+}

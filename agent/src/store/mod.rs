@@ -1,0 +1,287 @@
+//! The places that hold checkpoints. Any of them may hang, so each operation runs on a thread that can be abandoned.
+
+pub mod image;
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use gloudsim_engine::message::Place;
+use gloudsim_engine::{CheckpointId, Span};
+use nix::sys::statfs::{NFS_SUPER_MAGIC, statfs};
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use crate::clock;
+use crate::error::{At, Error};
+
+/// Operations at once on one store. It bounds the threads that a hung store can hold.
+const TURNS: usize = 64;
+
+/// A run's places.
+#[derive(Clone)]
+pub struct Places {
+    pub shared: Vec<Arc<Store>>,
+    pub ramdisk: Arc<Store>,
+}
+
+impl Places {
+    pub fn get(&self, place: Place) -> Result<&Arc<Store>, Error> {
+        match place {
+            Place::Store(id) => self.shared.get(id.index()).ok_or(Error::NoSuchStore),
+            Place::Ramdisk => Ok(&self.ramdisk),
+        }
+    }
+
+    pub fn delete(&self, id: CheckpointId, place: Place) {
+        if let Ok(store) = self.get(place) {
+            store.remove_soon(store.path(id));
+        }
+    }
+}
+
+/// What a store's folder must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Plain,
+    Nfs,
+    /// This user's alone, in a root where anybody may write.
+    Private,
+}
+
+/// One folder of checkpoints, in a root that must already exist.
+pub struct Store {
+    root: PathBuf,
+    folder: PathBuf,
+    kind: Kind,
+    timeout: Span,
+    prepared: AtomicBool,
+    turns: Arc<Semaphore>,
+    /// Counts the steps of all its operations.
+    steps: AtomicU64,
+    /// Each thread, draft and removal holds a clone.
+    busy: Arc<()>,
+    /// The thread of the last write that timed out, for as long as that is stuck.
+    stuck: std::sync::Mutex<std::sync::Weak<Pulse>>,
+    runtime: Handle,
+}
+
+/// How an operation shows that it is making progress, and learns that nobody waits for it.
+#[derive(Default)]
+pub struct Pulse {
+    steps: AtomicU64,
+    abandoned: AtomicBool,
+}
+
+impl Pulse {
+    pub fn beat(&self) -> io::Result<()> {
+        self.steps.fetch_add(1, Relaxed);
+        if self.abandoned.load(Relaxed) { Err(io::Error::other("given up")) } else { Ok(()) }
+    }
+}
+
+struct Waiter(Arc<Pulse>);
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        self.0.abandoned.store(true, Relaxed);
+    }
+}
+
+impl Store {
+    pub fn new(root: &Path, folder: &str, kind: Kind, timeout: Span) -> Arc<Store> {
+        let root = std::path::absolute(root).unwrap_or_else(|_| root.into());
+        Arc::new(Store {
+            folder: root.join(folder),
+            root,
+            kind,
+            timeout,
+            prepared: AtomicBool::new(false),
+            turns: Arc::new(Semaphore::new(TURNS)),
+            steps: AtomicU64::new(0),
+            busy: Arc::new(()),
+            stuck: Default::default(),
+            runtime: Handle::current(),
+        })
+    }
+
+    fn path(&self, id: CheckpointId) -> PathBuf {
+        self.folder.join(id.to_string())
+    }
+
+    /// Waits until `progress`, of an operation on this store, has stopped for too long.
+    pub async fn stalled(&self, mut progress: impl FnMut() -> u64) -> Error {
+        let mut last = 0;
+        let look = || {
+            let seen = progress();
+            self.steps.fetch_add(u64::from(std::mem::replace(&mut last, seen) != seen), Relaxed);
+            seen
+        };
+        clock::stalled(self.timeout, look).await;
+        Error::Stalled(self.root.clone(), self.timeout)
+    }
+
+    async fn all_stalled(&self) -> Error {
+        clock::stalled(self.timeout, || self.steps.load(Relaxed)).await;
+        Error::Stalled(self.root.clone(), self.timeout)
+    }
+
+    /// Waits for leave to begin an operation.
+    pub async fn turn(&self) -> Result<OwnedSemaphorePermit, Error> {
+        let turn = tokio::select! {
+            biased;
+            turn = self.turns.clone().acquire_owned() => turn.expect("the semaphore is never closed"),
+            error = self.all_stalled() => return Err(error),
+        };
+        self.steps.fetch_add(1, Relaxed);
+        Ok(turn)
+    }
+
+    /// Runs `operation` on a thread of its own.
+    pub async fn work<T: Send + 'static>(&self, operation: impl Operation<T>) -> Result<T, Error> {
+        self.work_with(Arc::default(), operation).await
+    }
+
+    /// Runs an operation for which a task stands still. While an earlier one is stuck it fails at once, so that a dead
+    /// store does not cost every checkpoint the whole timeout.
+    pub async fn write<T: Send + 'static>(&self, operation: impl Operation<T>) -> Result<T, Error> {
+        let stuck = || self.stuck.lock().expect("no holder panics");
+        if stuck().strong_count() > 0 {
+            return Err(Error::Stalled(self.root.clone(), self.timeout));
+        }
+        let pulse = Arc::default();
+        let thread = Arc::downgrade(&pulse);
+        let result = self.work_with(pulse, operation).await;
+        if let Err(Error::Stalled(..)) = result {
+            *stuck() = thread;
+        }
+        result
+    }
+
+    async fn work_with<T: Send + 'static>(&self, pulse: Arc<Pulse>, operation: impl Operation<T>) -> Result<T, Error> {
+        let held = (self.turn().await?, self.busy.clone());
+        let (waiter, (sender, receiver)) = (Waiter(pulse.clone()), oneshot::channel());
+        let thread = move || {
+            let _ = sender.send(operation(&pulse));
+            drop(held);
+        };
+        std::thread::Builder::new().name("gloudsim-store".into()).spawn(thread).map_err(Error::System)?;
+        tokio::select! {
+            biased;
+            result = receiver => result.map_err(io::Error::other).at(&self.folder)?,
+            error = self.stalled(|| waiter.0.steps.load(Relaxed)) => Err(error),
+        }
+    }
+
+    /// Checks the root, and makes the folder. This blocks.
+    fn prepare(&self) -> Result<(), Error> {
+        if statfs(&self.root).at(&self.root)?.filesystem_type() != NFS_SUPER_MAGIC && self.kind == Kind::Nfs {
+            return Err(Error::NotNfs(self.root.clone()));
+        }
+        let private = self.kind == Kind::Private;
+        let ours = || fs::symlink_metadata(&self.folder).is_ok_and(|found| found.uid() == nix::unistd::geteuid().as_raw());
+        match DirBuilder::new().mode(if private { 0o700 } else { 0o777 }).create(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && (!private || ours()) => {}
+            made => made.at(&self.folder)?,
+        }
+        self.prepared.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Finds whether a file can be stored here and read back.
+    pub async fn check(self: Arc<Self>) -> Result<(), Error> {
+        const CONTENT: &[u8] = b"gloudsim";
+        let store = self.clone();
+        self.work(move |_| {
+            store.prepare()?;
+            let mut file = tempfile::NamedTempFile::with_prefix_in("check-", &store.folder).at(&store.folder)?;
+            file.write_all(CONTENT).and_then(|()| file.as_file().sync_all()).at(&store.folder)?;
+            let same = fs::read(file.path()).at(file.path())? == CONTENT;
+            same.then_some(()).ok_or_else(|| Error::Damaged(file.path().into(), "it reads back changed"))
+        })
+        .await
+    }
+
+    /// Removes a folder in the background. This may be called on any thread.
+    fn remove_soon(self: &Arc<Self>, path: PathBuf) {
+        let (store, busy) = (self.clone(), self.busy.clone());
+        self.runtime.spawn(async move {
+            if let Err(error) = store.work(move |_| remove_folder(&path)).await {
+                tracing::warn!("cannot delete a checkpoint: {error}");
+            }
+            drop(busy);
+        });
+    }
+
+    /// Waits for what is under way, and with `remove` then removes the folder and all in it.
+    pub async fn close(self: Arc<Self>, remove: bool) {
+        let folder = self.folder.clone();
+        let closed = async {
+            while Arc::strong_count(&self.busy) > 1 {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+        };
+        tokio::select! {
+            () = closed => {}
+            error = self.all_stalled() => tracing::warn!("{error}"),
+        }
+        if remove && let Err(error) = self.work(move |pulse| remove_entries(&folder, pulse)).await {
+            tracing::warn!("cannot remove the run's checkpoints: {error}");
+        }
+    }
+}
+
+/// Blocking work on a store.
+pub trait Operation<T>: FnOnce(&Pulse) -> Result<T, Error> + Send + 'static {}
+
+impl<T, F: FnOnce(&Pulse) -> Result<T, Error> + Send + 'static> Operation<T> for F {}
+
+/// Removes a folder, if it is there. This blocks.
+pub fn remove_folder(path: &Path) -> Result<(), Error> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.at(path),
+    }
+}
+
+/// Removes a folder that other agents are removing too. The last of them to stop writing finds it empty.
+fn remove_entries(folder: &Path, pulse: &Pulse) -> Result<(), Error> {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let _ = fs::remove_dir_all(entry.path());
+        pulse.beat().at(folder)?;
+    }
+    remove_folder(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_hung_store_fails_writes_at_once_until_it_answers_again() {
+        let store = Store::new(Path::new("/"), "unused", Kind::Plain, Span(50_000));
+        let (release, released) = std::sync::mpsc::channel::<()>();
+        let hung = store.write(move |_| Ok(released.recv())).await;
+        assert!(matches!(hung, Err(Error::Stalled(..))));
+        let refused = store.write::<()>(|_| panic!("it must not be tried")).await;
+        assert!(matches!(refused, Err(Error::Stalled(..))));
+        drop(release);
+        while store.write(|_| Ok(())).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    #[tokio::test]
+    async fn a_root_must_exist_and_be_what_the_scenario_says() {
+        let root = tempfile::tempdir().unwrap();
+        let check = |root: &Path, kind| Store::new(root, "run", kind, Span::whole(60)).check();
+        assert!(matches!(check(&root.path().join("absent"), Kind::Plain).await, Err(Error::File(..))));
+        assert!(matches!(check(root.path(), Kind::Nfs).await, Err(Error::NotNfs(_))));
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 0);
+        check(root.path(), Kind::Plain).await.unwrap();
+    }
+}
