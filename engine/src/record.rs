@@ -306,6 +306,6 @@ event_kinds! {
     VmDown = "vm-down", fault: true;
     /// All the VMs of a host were lost.
     HostDown = "host-down", fault: true;
-    /// The master carried on from its journal.
+    /// The master carried on from its journal, or after being frozen.
     MasterResumed = "master-resumed", fault: true;
 }

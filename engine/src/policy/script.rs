@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::Failures;
 use super::{Advice, CheckpointPolicy, CheckpointView, PlacementPolicy, PolicyError, QueuePolicy, TaskView};
 use crate::fleet::{Fleet, Need};
+use crate::scenario::{CheckpointPolicyName, PlacementName, QueueName, Scenario};
 use crate::scheduler::Setup;
 use crate::{VmId, Work};
 
@@ -33,6 +34,26 @@ pub struct Scripts {
     /// `scheduler.script`.
     pub scheduler: Option<Script>,
 }
+
+impl Scripts {
+    /// Compiles the scripts, and checks that they have the functions that `scenario` needs.
+    pub fn check(&self, scenario: &Scenario) -> Result<(), PolicyError> {
+        let needed = [
+            (scenario.checkpoint.policy == CheckpointPolicyName::Script, &self.checkpoint, INTERVAL),
+            (scenario.scheduler.queue == QueueName::Script, &self.scheduler, RANK),
+            (scenario.scheduler.placement == PlacementName::Script, &self.scheduler, SCORE),
+        ];
+        let mut needed = needed.into_iter().filter(|&(used, ..)| used);
+        needed.try_for_each(|(_, script, signature)| Function::new(script.as_ref(), signature).map(drop))
+    }
+}
+
+/// A function's name and parameters.
+type Signature = (&'static str, &'static [&'static str]);
+
+const INTERVAL: Signature = ("interval", &["task", "costs"]);
+const RANK: Signature = ("rank", &["task"]);
+const SCORE: Signature = ("score", &["task", "vm"]);
 
 /// What a script sees as `task`.
 #[derive(Clone)]
@@ -123,7 +144,7 @@ struct Function {
 }
 
 impl Function {
-    fn new(script: Option<&Script>, name: &'static str, parameters: &[&str]) -> Result<Function, PolicyError> {
+    fn new(script: Option<&Script>, (name, parameters): Signature) -> Result<Function, PolicyError> {
         let Script { name: file, source } = script.ok_or_else(|| PolicyError::new("the script was not loaded"))?;
         let engine = sandbox();
         let ast = engine.compile(source).map_err(|error| PolicyError::new(format!("{file}: {error}")))?;
@@ -159,10 +180,7 @@ pub(super) struct ScriptedCheckpoints(Function, Failures);
 
 impl ScriptedCheckpoints {
     pub fn new(setup: &Setup) -> Result<Self, PolicyError> {
-        Ok(Self(
-            Function::new(setup.scripts.checkpoint.as_ref(), "interval", &["task", "costs"])?,
-            Failures::new(setup),
-        ))
+        Ok(Self(Function::new(setup.scripts.checkpoint.as_ref(), INTERVAL)?, Failures::new(setup)))
     }
 }
 
@@ -184,7 +202,7 @@ pub(super) struct ScriptedQueue(Function);
 
 impl ScriptedQueue {
     pub fn new(setup: &Setup) -> Result<Self, PolicyError> {
-        Function::new(setup.scripts.scheduler.as_ref(), "rank", &["task"]).map(Self)
+        Function::new(setup.scripts.scheduler.as_ref(), RANK).map(Self)
     }
 }
 
@@ -202,7 +220,7 @@ pub(super) struct ScriptedPlacement(Function);
 
 impl ScriptedPlacement {
     pub fn new(setup: &Setup) -> Result<Self, PolicyError> {
-        Function::new(setup.scripts.scheduler.as_ref(), "score", &["task", "vm"]).map(Self)
+        Function::new(setup.scripts.scheduler.as_ref(), SCORE).map(Self)
     }
 }
 

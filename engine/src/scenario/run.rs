@@ -127,6 +127,11 @@ pub struct CostSettings {
 }
 
 impl CostSettings {
+    /// Whether all three constants are set, so that nothing else takes time.
+    pub fn are_all_constant(&self) -> bool {
+        self.launch_s.is_some() && self.checkpoint_s.is_some() && self.restore_s.is_some()
+    }
+
     pub(super) fn validate(&self) -> Result<(), ScenarioError> {
         require(self.file.is_none() || self.profile.is_none(), "costs.profile", "set this or costs.file, not both")
     }

@@ -84,6 +84,11 @@ pub enum Event {
         /// For how long the master was down.
         downtime: Span,
     },
+    /// The master was frozen, and its connections are still there.
+    Frozen {
+        /// For how long.
+        downtime: Span,
+    },
     /// Submit what is due, place what fits, and end the run if the deadline has come or no task is left.
     Schedule,
     /// End the run now.
@@ -172,6 +177,7 @@ impl Scheduler {
             Event::Report { at, .. } if at > deadline => {}
             Event::Report { vm, at, report } => self.report(vm, at.min(self.now), report, out)?,
             Event::Resumed { downtime } => self.resumed(downtime, out),
+            Event::Frozen { downtime } => self.note_downtime(downtime, out),
             Event::Schedule => self.schedule(out)?,
             Event::End(ending) => self.end_run(ending, out),
         }
@@ -244,6 +250,10 @@ impl Scheduler {
         for vm in 0..vms {
             self.vm_silent(VmId(vm as u32));
         }
+        self.note_downtime(downtime, out);
+    }
+
+    fn note_downtime(&self, downtime: Span, out: &mut Output) {
         self.log.event(self.now, EventKind::MasterResumed, out, |event| event.cost = Some(downtime));
     }
 
