@@ -1,14 +1,21 @@
 //! The run folder: tables, summary and plots.
 //!
-//! A driver hands the scheduler's records to a [`RunFolder`], or to a [`Summariser`] where no files are wanted.
+//! A driver hands the scheduler's records to a [`RunFolder`], or to a [`Summariser`] where no files are wanted. A
+//! [`StoredRun`] reads a folder back, for [`run_page`] and [`comparison_page`]. [`chart`] draws for every command.
 
 pub mod chart;
 mod error;
 mod folder;
+mod money;
+mod plots;
+mod profile;
+mod stored;
 mod summary;
 mod table;
 
-pub use error::Error;
+pub use error::{Error, write_file};
 pub use folder::{Clock, FORMAT_VERSION, RunFolder, RunInfo};
+pub use plots::{comparison_page, run_page};
+pub use stored::{Comparison, StoredRun, settings};
 pub use summary::{Quantiles, Summariser, Summary, TimeTotals};
 pub use table::csv_line;

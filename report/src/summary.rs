@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use gloudsim_engine::record::{Ending, EventKind, Record, TaskRecord, TaskState};
-use gloudsim_engine::{Span, Time};
+use gloudsim_engine::record::{Deal, Ending, EventKind, Record, TaskRecord, TaskState};
+use gloudsim_engine::{Money, Span, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Clock, RunInfo};
+use crate::{Clock, RunInfo, money};
 
 /// The content of `summary.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +52,16 @@ pub struct Summary {
     pub preemptions: u64,
     /// Checkpoints committed.
     pub checkpoints: u64,
+    /// What tasks paid, under a scheduler that sets prices.
+    pub payment_usd: Option<f64>,
+    /// The mean payment extension ratio of the finished tasks that have one.
+    pub mean_per: Option<f64>,
+    /// The tasks that had a deadline of their own and did not finish by it.
+    pub missed_deadlines: Option<u64>,
+    /// The bill for rented VMs.
+    pub bill_usd: Option<f64>,
+    /// The energy that the hosts used, if every VM declared its cores.
+    pub energy_kwh: Option<f64>,
     /// Whether the run was live.
     pub clock: Clock,
     /// What took the checkpoints.
@@ -103,8 +113,8 @@ pub struct TimeTotals {
 }
 
 impl TimeTotals {
-    /// The parts of the wall time, with their names.
-    pub fn parts(&self) -> [(&'static str, f64); 6] {
+    /// The parts of the wall time by name, in percent. The first is the productive part.
+    pub fn percentages(&self) -> [(&'static str, f64); 6] {
         [
             ("productive", self.productive_s),
             ("queue", self.queue_s),
@@ -113,6 +123,7 @@ impl TimeTotals {
             ("lost", self.lost_s),
             ("overhead", self.overhead_s),
         ]
+        .map(|(name, seconds)| (name, 100.0 * seconds / self.wall_s))
     }
 }
 
@@ -144,7 +155,7 @@ pub(crate) fn millionths(ratio: f64) -> u64 {
 }
 
 /// How many tasks have each WPR, to six decimals: exact quantiles in memory that does not grow with the run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct WprCounts(Vec<u32>);
 
 impl Default for WprCounts {
@@ -194,6 +205,13 @@ pub struct Summariser {
     wpr_without_queue: Mean,
     wpr_of_failed: Mean,
     wprs: WprCounts,
+    /// The deal of the task whose record comes next.
+    deal: Option<Deal>,
+    payment: Option<Money>,
+    per: Mean,
+    missed_deadlines: Option<u64>,
+    bill: Option<Money>,
+    energy_j: Option<f64>,
     peak_running: u32,
     vms: u32,
     faults: BTreeMap<EventKind, u64>,
@@ -216,6 +234,12 @@ impl Summariser {
             wpr_without_queue: Mean::default(),
             wpr_of_failed: Mean::default(),
             wprs: WprCounts::default(),
+            deal: None,
+            payment: None,
+            per: Mean::default(),
+            missed_deadlines: None,
+            bill: None,
+            energy_j: None,
             peak_running: 0,
             vms: 0,
             faults: BTreeMap::new(),
@@ -239,6 +263,9 @@ impl Summariser {
             }
             Record::Event(_) => {}
             Record::Vm(..) => self.vms += 1,
+            Record::Deal(deal) => self.deal = Some(**deal),
+            Record::Charge(charge) => *self.bill.get_or_insert_default() += charge.amount,
+            Record::Energy(joules) => self.energy_j = Some(*joules),
             Record::End(time, ending) => (self.end, self.ending) = (*time, *ending),
         }
     }
@@ -250,6 +277,13 @@ impl Summariser {
         self.tallies.iter_mut().zip(counts).for_each(|(sum, count)| *sum += u64::from(count));
         let parts = [times.queue, times.startup, times.productive, times.checkpoint, times.lost, times.overhead];
         self.times.iter_mut().zip(parts).for_each(|(sum, part)| *sum += u128::from(part.0));
+        if let Some(deal) = self.deal.take() {
+            *self.payment.get_or_insert_default() += deal.payment;
+            self.per.add(money::per(&deal, task));
+            if let Some(missed) = money::missed_deadline(&deal, task) {
+                *self.missed_deadlines.get_or_insert_default() += u64::from(missed);
+            }
+        }
         let Some(wpr) = task.wpr() else { return };
         self.wpr.add(Some(wpr));
         self.wprs.add(wpr);
@@ -285,6 +319,11 @@ impl Summariser {
             extra_failures,
             preemptions,
             checkpoints,
+            payment_usd: self.payment.map(Money::as_f64),
+            mean_per: self.per.get(),
+            missed_deadlines: self.missed_deadlines,
+            bill_usd: self.bill.map(Money::as_f64),
+            energy_kwh: self.energy_j.map(|joules| joules / 3.6e6),
             clock: self.clock,
             backend: self.backend.clone(),
             cost_profile: self.cost_profile.clone(),
@@ -355,9 +394,16 @@ impl fmt::Display for Summary {
             writeln!(f, "\nWPR        median {p50:.4}, 5th percentile {p5:.4}, least {min:.4}")?;
         }
         if self.time_split.wall_s > 0.0 {
-            let share = |(name, seconds)| format!("{:.2}% {name}", 100.0 * seconds / self.time_split.wall_s);
-            writeln!(f, "Wall time  {}", self.time_split.parts().map(share).join(", "))?;
+            let share = |(name, percent)| format!("{percent:.2}% {name}");
+            writeln!(f, "Wall time  {}", self.time_split.percentages().map(share).join(", "))?;
         }
+        if let Some(payment) = self.payment_usd {
+            let per = self.mean_per.map(|per| format!(", mean PER {per:.4}")).unwrap_or_default();
+            let missed = self.missed_deadlines.map(|count| format!(", {count} deadlines missed")).unwrap_or_default();
+            writeln!(f, "Payments   ${payment}{per}{missed}")?;
+        }
+        self.bill_usd.iter().try_for_each(|bill| writeln!(f, "Bill       ${bill}"))?;
+        self.energy_kwh.iter().try_for_each(|energy| writeln!(f, "Energy     {energy:.4} kWh"))?;
         self.warnings().iter().try_for_each(|warning| writeln!(f, "{warning}"))
     }
 }

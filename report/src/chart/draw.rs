@@ -124,7 +124,7 @@ fn draw_legend_entry(area: &Area<'_>, series: &Series, index: usize, (x, y): At)
         Mark::Line | Mark::Steps => area.draw(&PathElement::new([(x, y), (end, y)], line_style(index)))?,
         Mark::Points | Mark::Estimates => draw_marker(area, (end - 6 * FINE, y), index, 4 * FINE)?,
         Mark::Bars | Mark::Spans => {
-            area.draw(&Rectangle::new([(end - 12 * FINE, y - 6 * FINE), (end, y + 6 * FINE)], fill(index)))?;
+            area.draw(&Rectangle::new([(end - 12 * FINE, y - 6 * FINE), (end, y + 6 * FINE)], fill(series, index)))?;
         }
     }
     area.draw_text(&legend_label(series), &font(TEXT, FontStyle::Normal), (x + SWATCH, y))
@@ -134,9 +134,10 @@ fn colour(index: usize) -> RGBColor {
     COLOURS[index % COLOURS.len()]
 }
 
-/// Once the colours have run out, they come again paler.
-fn fill(index: usize) -> ShapeStyle {
-    colour(index).mix(1.0 / (1 + index / COLOURS.len()) as f64).filled()
+/// Spans are pale, so that marks show on them. Once the colours have run out, they come again paler.
+fn fill(series: &Series, index: usize) -> ShapeStyle {
+    let strength = if series.mark == Mark::Spans { 0.25 } else { 1.0 };
+    colour(index).mix(strength / (1 + index / COLOURS.len()) as f64).filled()
 }
 
 /// No two series have the same colour and width, by which [`dashed`] finds their lines.
@@ -250,7 +251,7 @@ impl<'a, 'b> Plot<'a, 'b> {
                 let least = if series.mark == Mark::Spans { FINE } else { 0 };
                 let corner = (a.0.min(b.0), a.1.min(b.1));
                 let other = (a.0.max(b.0).max(corner.0 + least), a.1.max(b.1).max(corner.1 + least));
-                self.area.draw(&Rectangle::new([corner, other], fill(index)))
+                self.area.draw(&Rectangle::new([corner, other], fill(series, index)))
             }),
         }
     }

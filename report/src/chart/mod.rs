@@ -17,6 +17,7 @@ mod page;
 mod scale;
 
 pub use page::Page;
+pub use scale::grouped;
 
 use crate::table::csv_line;
 

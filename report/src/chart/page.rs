@@ -93,8 +93,21 @@ impl Page {
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         let plots = Page::plots_folder(path);
         std::fs::create_dir_all(&plots).map_err(Error::writing(&plots))?;
+        self.files(path).iter().try_for_each(|(path, content)| write_file(path, content))
+    }
+
+    /// A file that [`Page::write`] would replace with something else, if there is one.
+    pub fn would_change(&self, path: &Path) -> Option<PathBuf> {
+        let differs =
+            |(path, content): &(PathBuf, String)| std::fs::read(path).is_ok_and(|old| old != content.as_bytes());
+        self.files(path).into_iter().rfind(differs).map(|(path, _)| path)
+    }
+
+    /// Each file with its content, and the page last.
+    fn files(&self, path: &Path) -> Vec<(PathBuf, String)> {
+        let (plots, mut files) = (Page::plots_folder(path), Vec::new());
         let folder = plots.file_name().unwrap_or_default().as_encoded_bytes();
-        let link: String = folder.iter().map(|byte| format!("%{byte:02X}")).collect();
+        let link: String = folder.iter().map(|&byte| in_link(byte)).collect();
         let Page { title, parts } = self;
         let mut html = format!(
             "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
@@ -112,8 +125,8 @@ impl Page {
                         name = format!("{name}-{}", taken.len());
                     }
                     let svg = chart.svg();
-                    write_file(&plots.join(format!("{name}.svg")), &svg)?;
-                    write_file(&plots.join(format!("{name}.csv")), chart.csv())?;
+                    files.push((plots.join(format!("{name}.svg")), svg.clone()));
+                    files.push((plots.join(format!("{name}.csv")), chart.csv()));
                     html += &format!(
                         "<figure id=\"{name}\" class=\"{}\">{svg}<figcaption>{} \
                          <a href=\"{link}/{name}.svg\">SVG</a> <a href=\"{link}/{name}.csv\">CSV</a></figcaption></figure>",
@@ -124,7 +137,8 @@ impl Page {
             }
             html.push('\n');
         }
-        write_file(path, html + "</body>\n</html>\n")
+        files.push((path.into(), html + "</body>\n</html>\n"));
+        files
     }
 }
 
@@ -135,4 +149,8 @@ fn element(tag: &str, attributes: &str, text: &str) -> String {
 /// For the content of an element. No text of a caller goes into an attribute.
 fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+fn in_link(byte: u8) -> String {
+    if byte.is_ascii_alphanumeric() { char::from(byte).into() } else { format!("%{byte:02X}") }
 }

@@ -99,7 +99,7 @@ fn number(value: f64, decimals: usize) -> String {
 }
 
 /// A count with commas between its thousands.
-pub(crate) fn grouped(count: u64) -> String {
+pub fn grouped(count: u64) -> String {
     if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
 }
 

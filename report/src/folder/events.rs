@@ -1,10 +1,10 @@
-//! The `events` and `vms` tables.
+//! The `events`, `vms` and `bill` tables.
 
 use std::path::Path;
 
 use gloudsim_engine::VmId;
 use gloudsim_engine::message::Place;
-use gloudsim_engine::record::EventRecord;
+use gloudsim_engine::record::{Charge, EventRecord};
 use gloudsim_engine::scenario::VmSpec;
 
 use super::tasks::{job_cell, job_kind};
@@ -16,7 +16,17 @@ use crate::table::{Cell, Column, Writer};
 const VMS: [Column; 5] =
     [Text.always("vm"), Text.always("host"), Text.maybe("group"), Decimal.maybe("memory_mib"), Decimal.maybe("cores")];
 
+const BILL: [Column; 5] = [
+    Text.always("vm"),
+    Decimal.always("from_s"),
+    Decimal.always("to_s"),
+    Count.always("revoked"),
+    Decimal.always("amount_usd"),
+];
+
 pub(super) struct EventTables {
+    /// The first charge opens it.
+    bill: Option<Writer>,
     /// Where events were not asked for, the first fault opens the table.
     events: Option<Writer>,
     vms: Writer,
@@ -45,6 +55,7 @@ fn create_events(folder: &Path, info: &RunInfo) -> Result<Writer, Error> {
 impl EventTables {
     pub(super) fn create(folder: &Path, info: &RunInfo) -> Result<EventTables, Error> {
         Ok(EventTables {
+            bill: None,
             events: info.events().then(|| create_events(folder, info)).transpose()?,
             vms: Writer::create(folder, "vms", info.scenario.output.format, &VMS)?,
             vm_names: Vec::new(),
@@ -86,8 +97,23 @@ impl EventTables {
         ])
     }
 
+    pub(super) fn write_charge(&mut self, folder: &Path, info: &RunInfo, charge: &Charge) -> Result<(), Error> {
+        let table = match &mut self.bill {
+            Some(table) => table,
+            unopened => unopened.insert(Writer::create(folder, "bill", info.scenario.output.format, &BILL)?),
+        };
+        let [from, to, amount] = [charge.from.0, charge.to.0, charge.amount.0].map(Cell::Millionths);
+        table.row(&[
+            Cell::Text(&self.vm_names[charge.vm.index()]),
+            from,
+            to,
+            Cell::Whole(charge.revoked.into()),
+            amount,
+        ])
+    }
+
     pub(super) fn finish(self, durable: bool) -> Result<(), Error> {
-        self.events.into_iter().chain([self.vms]).try_for_each(|table| table.finish(durable))
+        self.events.into_iter().chain(self.bill).chain([self.vms]).try_for_each(|table| table.finish(durable))
     }
 }
 

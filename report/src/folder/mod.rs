@@ -14,13 +14,14 @@ use gloudsim_engine::workload::Prepared;
 use serde::{Deserialize, Serialize};
 
 use crate::error::write_file;
+use crate::plots::run_page_with;
 use crate::table::{self, Cell, Column, Kind, Writer};
-use crate::{Error, Summariser, Summary};
+use crate::{Error, StoredRun, Summariser, Summary};
 use events::EventTables;
 pub use manifest::FORMAT_VERSION;
 use tasks::TaskTables;
 
-const TABLES: [&str; 5] = ["tasks", "jobs", "timeline", "vms", "events"];
+const TABLES: [&str; 6] = ["bill", "tasks", "jobs", "timeline", "vms", "events"];
 
 const TIMELINE: [Column; 6] = [
     Kind::Decimal.always("time_s"),
@@ -114,7 +115,12 @@ impl RunFolder {
             }
             Record::Event(event) => self.events.write(&self.path, &self.info, &event),
             Record::Vm(id, spec) => self.events.write_vm(id, *spec),
-            Record::End(..) => Ok(()),
+            Record::Deal(deal) => {
+                self.tasks.deal = Some(*deal);
+                Ok(())
+            }
+            Record::Charge(charge) => self.events.write_charge(&self.path, &self.info, &charge),
+            Record::Energy(_) | Record::End(..) => Ok(()),
         }
     }
 
@@ -123,15 +129,16 @@ impl RunFolder {
         records.into_iter().try_for_each(|record| self.write(record))
     }
 
-    /// Closes the tables and writes the summary. A folder that has a summary has whole tables.
+    /// Closes the tables and writes the summary and the report. A folder that has a summary has whole tables.
     pub fn finish(self) -> Result<Summary, Error> {
         // A simulation can be run again; hours on a cluster are worth the wait for the disk.
         let durable = self.info.clock == Clock::Live;
-        self.tasks.finish(durable)?;
+        let profile = self.tasks.finish(durable)?;
         self.events.finish(durable)?;
         self.timeline.finish(durable)?;
         let summary = self.summariser.summary();
         write_json(&self.path.join("summary.json"), &summary)?;
+        run_page_with(&StoredRun::open(&self.path)?, &profile)?.write(&self.path.join("report.html"))?;
         Ok(summary)
     }
 }
@@ -140,8 +147,8 @@ impl RunFolder {
 fn remove_results(folder: &Path) -> Result<(), Error> {
     let formats = [TableFormat::Csv, TableFormat::Parquet];
     let tables = TABLES.iter().flat_map(|name| formats.map(|format| table::path(folder, name, format)));
-    for path in ["summary.json", "report.html"].map(|name| folder.join(name)).into_iter().chain(tables) {
-        match std::fs::remove_file(&path) {
+    for path in ["summary.json", "report.html", "plots"].map(|name| folder.join(name)).into_iter().chain(tables) {
+        match if path.is_dir() { std::fs::remove_dir_all(&path) } else { std::fs::remove_file(&path) } {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::writing(&path)(error)),
             _ => {}
         }

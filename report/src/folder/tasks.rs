@@ -3,21 +3,26 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use gloudsim_engine::record::{TaskRecord, TaskState};
+use gloudsim_engine::record::{Deal, TaskRecord, TaskState};
 use gloudsim_engine::workload::{JobName, Workload};
-use gloudsim_engine::{JobId, Time};
+use gloudsim_engine::{JobId, Money, Time};
 
 use super::{RunInfo, count, decimal};
-use crate::Error;
+use crate::profile::Profile;
 use crate::summary::{Mean, millionths};
 use crate::table::Kind::{self, Count, Decimal, Id, Text};
-use crate::table::{Cell, Writer};
+use crate::table::{Cell, Column, Writer};
+use crate::{Error, money};
+use gloudsim_engine::scenario::PricingSettings;
 
 pub(super) struct TaskTables {
     tasks: Writer,
     jobs: Writer,
     /// The jobs of which some tasks have ended, but not all.
     open: HashMap<JobId, JobTotals>,
+    profile: Profile,
+    /// The deal of the task whose record comes next.
+    pub(super) deal: Option<Deal>,
 }
 
 #[derive(Default)]
@@ -30,6 +35,7 @@ struct JobTotals {
     failures: u64,
     extra_failures: u64,
     checkpoints: u64,
+    payment: Option<Money>,
 }
 
 /// The kind of the `job` column: numbers, if every job is named by one.
@@ -89,16 +95,25 @@ impl TaskTables {
             Count.always("extra_failures"),
         ];
         let format = info.scenario.output.format;
+        let priced = info.scenario.pricing != PricingSettings::default();
+        let with_prices = |columns: &[Column], more: &[&'static str]| -> Vec<Column> {
+            columns.iter().copied().chain(more.iter().filter(|_| priced).map(|name| Decimal.maybe(name))).collect()
+        };
+        let tasks = with_prices(&tasks, &["price_usd_h", "payment_usd", "deadline_s", "per"]);
+        let jobs = with_prices(&jobs, &["payment_usd"]);
         Ok(TaskTables {
             tasks: Writer::create(folder, "tasks", format, &tasks)?,
             jobs: Writer::create(folder, "jobs", format, &jobs)?,
             open: HashMap::new(),
+            profile: Profile::default(),
+            deal: None,
         })
     }
 
     pub(super) fn write(&mut self, workload: &Workload, record: &TaskRecord) -> Result<(), Error> {
         let (task, TaskRecord { times, tally, .. }) = (workload.task(record.task), record);
-        let job = job_cell(workload, task.job);
+        let (job, wpr) = (job_cell(workload, task.job), record.wpr().map(millionths));
+        let deal = self.deal.take();
         self.tasks.row(&[
             job,
             Cell::Whole(task.number),
@@ -118,18 +133,31 @@ impl TaskTables {
             count(tally.attempts),
             count(tally.failures),
             count(tally.checkpoints),
-            decimal(record.wpr().map(millionths)),
+            decimal(wpr),
             instant(record.release),
             count(tally.extra_failures),
             count(tally.preemptions),
+            decimal(deal.map(|deal| deal.terms.price.0)),
+            decimal(deal.map(|deal| deal.payment.0)),
+            instant(deal.and_then(|deal| deal.terms.deadline)),
+            decimal(deal.and_then(|deal| money::per(&deal, record)).map(millionths)),
         ])?;
+
+        if let Some(wpr) = wpr {
+            let failed = tally.failures + tally.extra_failures > 0;
+            self.profile.add_task(task.priority, task.length.as_f64(), failed, wpr as f64 / 1e6);
+        }
 
         let size = workload.job_tasks(task.job).len() as u64;
         let mut alone = JobTotals::default();
         let totals = if size == 1 { &mut alone } else { self.open.entry(task.job).or_default() };
         totals.add(record);
+        if let Some(deal) = deal {
+            *totals.payment.get_or_insert_default() += deal.payment;
+        }
         if totals.ended == size {
             self.jobs.row(&totals.row(job))?;
+            totals.wpr.get().into_iter().for_each(|wpr| self.profile.jobs.add(wpr));
             if size > 1 {
                 self.open.remove(&task.job);
             }
@@ -137,9 +165,10 @@ impl TaskTables {
         Ok(())
     }
 
-    pub(super) fn finish(self, durable: bool) -> Result<(), Error> {
+    pub(super) fn finish(self, durable: bool) -> Result<Profile, Error> {
         self.tasks.finish(durable)?;
-        self.jobs.finish(durable)
+        self.jobs.finish(durable)?;
+        Ok(self.profile)
     }
 }
 
@@ -155,7 +184,7 @@ impl JobTotals {
         self.checkpoints += u64::from(task.tally.checkpoints);
     }
 
-    fn row<'a>(&self, job: Cell<'a>) -> [Cell<'a>; 10] {
+    fn row<'a>(&self, job: Cell<'a>) -> [Cell<'a>; 11] {
         [
             job,
             Cell::Whole(self.ended),
@@ -167,6 +196,7 @@ impl JobTotals {
             Cell::Whole(self.checkpoints),
             decimal(self.wpr.get().map(millionths)),
             Cell::Whole(self.extra_failures),
+            decimal(self.payment.map(|payment| payment.0)),
         ]
     }
 }

@@ -2,6 +2,7 @@
 
 mod csv;
 mod parquet;
+mod read;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use gloudsim_engine::scenario::TableFormat;
 
 pub use self::csv::csv_line;
 use crate::Error;
+pub(crate) use read::{Field, read};
 
 /// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +63,7 @@ pub(crate) fn path(folder: &Path, name: &str, format: TableFormat) -> PathBuf {
 /// A table that is being written.
 pub(crate) struct Writer {
     path: PathBuf,
+    width: usize,
     encoder: Encoder,
 }
 
@@ -76,11 +79,13 @@ impl Writer {
             TableFormat::Csv => Ok(Encoder::Csv(csv::Encoder::new(file, columns))),
             TableFormat::Parquet => Ok(Encoder::Parquet(parquet::Encoder::new(file, columns)?.into())),
         });
-        Ok(Writer { encoder: encoder.map_err(Error::writing(&path))?, path })
+        Ok(Writer { encoder: encoder.map_err(Error::writing(&path))?, width: columns.len(), path })
     }
 
+    /// Adds a row. Cells past the last column are left out.
     #[inline]
     pub(crate) fn row(&mut self, cells: &[Cell<'_>]) -> Result<(), Error> {
+        let cells = &cells[..self.width];
         let written = match &mut self.encoder {
             Encoder::Csv(csv) => csv.row(cells),
             Encoder::Parquet(parquet) => parquet.row(cells),

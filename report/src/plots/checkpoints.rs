@@ -1,0 +1,155 @@
+//! What checkpoints cost, and how busy each store was.
+
+use std::collections::BTreeMap;
+
+use gloudsim_engine::costs::{Costs, Curve};
+use gloudsim_engine::record::EventKind;
+
+use super::{TimeAxis, sample};
+use crate::chart::{Chart, grouped};
+use crate::stored::Event;
+
+/// The costs of so many checkpoints, and as many restores, are kept.
+const MOST_KEPT: usize = 1_000_000;
+const MOST_POINTS: usize = 600;
+/// The parts into which a run is cut for the stores' load.
+const BINS: usize = 100;
+/// With more stores than colours, their loads over time cannot be told apart.
+const MOST_LINES: usize = 7;
+const MOST_BARS: usize = 64;
+
+pub(super) struct Checkpoints {
+    makespan_s: f64,
+    stores: BTreeMap<String, Store>,
+    /// Memory and cost.
+    checkpoints: Vec<(f64, f64)>,
+    restores: Vec<(f64, f64)>,
+}
+
+struct Store {
+    checkpoints: u64,
+    restores: u64,
+    /// The mean number of operations under way in each part of the run.
+    load: [f64; BINS],
+    /// The start, end and cost of the checkpoints that were kept.
+    writes: Vec<[u64; 3]>,
+}
+
+impl Checkpoints {
+    pub(super) fn new(makespan_s: f64) -> Checkpoints {
+        Checkpoints { makespan_s, stores: BTreeMap::new(), checkpoints: Vec::new(), restores: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, event: &Event<'_>) {
+        let (written, took) = match event.kind {
+            EventKind::Checkpoint => (true, event.operation),
+            EventKind::Restored => (false, event.cost),
+            _ => return,
+        };
+        let new = || Store { checkpoints: 0, restores: 0, load: [0.0; BINS], writes: Vec::new() };
+        let store = self.stores.entry(event.store.to_string()).or_insert_with(new);
+        let (count, costs) = match written {
+            true => (&mut store.checkpoints, &mut self.checkpoints),
+            false => (&mut store.restores, &mut self.restores),
+        };
+        *count += 1;
+        let start = event.time.saturating_sub(took);
+        if costs.len() < MOST_KEPT {
+            costs.push((event.memory_mib, event.cost as f64 / 1e6));
+            // Each VM has a ramdisk of its own, so checkpoints to it are not in each other's way.
+            store.writes.extend((written && event.store != "ramdisk").then_some([start, event.time, event.cost]));
+        }
+        let [from, to] = [start, event.time].map(|time| time as f64 / 1e6 / self.makespan_s * BINS as f64);
+        for bin in from as usize..(to.ceil() as usize).min(BINS) {
+            store.load[bin] += to.min(bin as f64 + 1.0) - from.max(bin as f64);
+        }
+    }
+
+    pub(super) fn charts(&self) -> [Chart; 4] {
+        let part = match self.checkpoints.len() {
+            MOST_KEPT => format!(" From the first {} checkpoints.", grouped(MOST_KEPT as u64)),
+            _ => String::new(),
+        };
+        let by_memory = Chart::new("cost-by-memory", "Cost against memory", "Task memory (MiB)", "Cost (s)")
+            .note(&format!(
+                "A checkpoint's cost is the time that its task stood still. Up to {MOST_POINTS} of each.{part}"
+            ))
+            .reach_x(0.0)
+            .reach_y(0.0)
+            .points("checkpoint", sample(&self.checkpoints, MOST_POINTS).copied())
+            .points("restore", sample(&self.restores, MOST_POINTS).copied());
+        let x_label = "Checkpoints under way to the same store";
+        let by_concurrency =
+            Chart::new("cost-by-concurrency", "Checkpoint cost against concurrency", x_label, "Cost (s)")
+                .note(&format!("The median, with a bar from the 5th to the 95th percentile, over all sizes.{part}"))
+                .reach_x(0.0)
+                .reach_y(0.0)
+                .estimates("checkpoint", self.by_concurrency());
+        [by_memory, by_concurrency, self.load(), self.use_of_stores()]
+    }
+
+    /// The cost of checkpoints by how many were under way at their midpoint.
+    fn by_concurrency(&self) -> Vec<(f64, f64, Option<(f64, f64)>)> {
+        let mut costs = Vec::new();
+        for store in self.stores.values() {
+            let [starts, ends] = [0, 1].map(|field| {
+                let mut times: Vec<u64> = store.writes.iter().map(|write| write[field]).collect();
+                times.sort_unstable();
+                times
+            });
+            for &[start, end, cost] in &store.writes {
+                let past = |times: &[u64]| times.partition_point(|&time| time <= start.midpoint(end));
+                costs.push(((past(&starts) - past(&ends)).max(1), cost));
+            }
+        }
+        // Levels are joined where there would be too many to draw.
+        let width = costs.iter().map(|cost| cost.0).max().unwrap_or(1).div_ceil(30);
+        costs.sort_unstable_by_key(|&(level, cost)| (level.div_ceil(width), cost));
+        let estimate = |same: &[(usize, u64)]| {
+            let at = |percent: usize| same[(same.len() * percent).div_ceil(100) - 1].1 as f64 / 1e6;
+            (same.iter().map(|cost| cost.0 as f64).sum::<f64>() / same.len() as f64, at(50), Some((at(5), at(95))))
+        };
+        costs.chunk_by(|a, b| a.0.div_ceil(width) == b.0.div_ceil(width)).map(estimate).collect()
+    }
+
+    fn load(&self) -> Chart {
+        let axis = TimeAxis::up_to(self.makespan_s);
+        let mut stores: Vec<_> = self.stores.iter().collect();
+        stores.sort_by(|a, b| b.1.load.iter().sum::<f64>().total_cmp(&a.1.load.iter().sum()));
+        let busiest =
+            if stores.len() > MOST_LINES { format!(" The {MOST_LINES} busiest stores.") } else { String::new() };
+        let chart = Chart::new("store-load", "Load on each store", axis.label, "Operations under way").reach_y(0.0);
+        let add = |chart: Chart, (name, store): (&String, &Store)| {
+            let time = |bin| self.makespan_s * bin as f64 / BINS as f64 / axis.unit_s;
+            chart.steps(name, (0..=BINS).map(|bin| (time(bin), store.load[bin.min(BINS - 1)])))
+        };
+        let chart = stores.into_iter().take(MOST_LINES).fold(chart, add);
+        chart.note(&format!("Committed checkpoints and restores, as a mean over each hundredth of the run.{busiest}"))
+    }
+
+    fn use_of_stores(&self) -> Chart {
+        let stores = || self.stores.values().take(MOST_BARS);
+        let note = if self.stores.len() > MOST_BARS { format!("The first {MOST_BARS} stores.") } else { String::new() };
+        Chart::new("store-use", "Use of each store", "Store", "Operations")
+            .note(&note)
+            .categories(self.stores.keys().take(MOST_BARS))
+            .bars("checkpoints", stores().map(|store| store.checkpoints as f64))
+            .bars("restores", stores().map(|store| store.restores as f64))
+    }
+}
+
+/// The cost model, for a run that did not record what it paid. A constant cost has nothing to plot.
+pub(super) fn modelled_costs(costs: &Costs) -> Chart {
+    let store = costs.stores.first();
+    let curves = [
+        ("checkpoint", store.map(|of| &of.checkpoint)),
+        ("restore", store.map(|of| &of.restore)),
+        ("launch", Some(&costs.launch)),
+    ];
+    let add = |chart: Chart, (label, curve): (&str, Option<&Curve>)| {
+        let points = curve.map(Curve::points).filter(|points| points.len() > 1).unwrap_or_default();
+        chart.estimates(label, points.iter().map(|(memory, time)| (memory.as_f64(), time.as_f64(), None)))
+    };
+    let chart = Chart::new("cost-model", "The cost model", "Task memory (MiB)", "Cost (s)").reach_y(0.0);
+    curves.into_iter().fold(chart, add).note("With the first store, when nothing else uses it.")
+}

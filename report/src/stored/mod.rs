@@ -1,0 +1,149 @@
+//! Reads a run folder back.
+
+mod events;
+mod pairs;
+mod perfetto;
+
+use std::path::{Path, PathBuf};
+
+use gloudsim_engine::costs::Costs;
+use gloudsim_engine::scenario::TableFormat;
+use serde::Deserialize;
+
+use crate::error::Problem;
+use crate::profile::Profile;
+use crate::table::{self, Field};
+use crate::{Error, FORMAT_VERSION, Summary};
+pub(crate) use events::{Event, Lanes, Seat, ends_attempt};
+pub use pairs::Comparison;
+pub(crate) use pairs::compare;
+
+/// A run that has ended, as its folder holds it.
+#[derive(Clone, Debug)]
+pub struct StoredRun {
+    /// What a comparison calls it. At first this is the path of its folder.
+    pub label: String,
+    /// Its summary.
+    pub summary: Summary,
+    folder: PathBuf,
+    pub(crate) manifest: Manifest,
+    /// Each key of its scenario, with its value.
+    pub(crate) settings: Vec<(String, String)>,
+}
+
+/// What a report needs of `manifest.json`.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Manifest {
+    pub(crate) program_version: String,
+    table_format: TableFormat,
+    pub(crate) all_events: bool,
+    pub(crate) costs: Costs,
+}
+
+/// The counts of tasks at an instant.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sample {
+    pub(crate) time_s: f64,
+    pub(crate) queued: f64,
+    pub(crate) running: f64,
+    pub(crate) finished: f64,
+}
+
+impl StoredRun {
+    /// Opens the run in `folder`. Its tables are read when they are needed.
+    pub fn open(folder: &Path) -> Result<StoredRun, Error> {
+        let refuse = |problem: &str| Err(Error::reading(folder)(problem.into()));
+        if !folder.is_dir() {
+            return refuse("expected the folder of a run");
+        } else if !folder.join("manifest.json").exists() {
+            return refuse("it has no manifest.json, so it is not the folder of a run");
+        }
+        let manifest = parse(folder, "manifest.json", |text| {
+            let manifest: serde_json::Value = serde_json::from_str(text)?;
+            match manifest["format_version"].as_u64() {
+                Some(version) if version > FORMAT_VERSION => Err(format!(
+                    "the run has format version {version}, and this gloudsim reads up to {FORMAT_VERSION}; use a newer one"
+                )
+                .into()),
+                _ => Ok(serde_json::from_value(manifest)?),
+            }
+        })?;
+        if !folder.join("summary.json").exists() {
+            return refuse("the run has not ended, as it has no summary.json; `gloudsim resume` carries a live one on");
+        }
+        Ok(StoredRun {
+            label: folder.display().to_string(),
+            summary: parse(folder, "summary.json", |text| Ok(serde_json::from_str(text)?))?,
+            folder: folder.into(),
+            manifest,
+            settings: parse(folder, "scenario.toml", |text| Ok(settings(&text.parse()?)))?,
+        })
+    }
+
+    pub(crate) fn setting(&self, key: &str) -> Option<&str> {
+        self.settings.iter().find(|setting| setting.0 == key).map(|setting| setting.1.as_str())
+    }
+
+    pub(crate) fn table(&self, name: &str) -> PathBuf {
+        table::path(&self.folder, name, self.manifest.table_format)
+    }
+
+    /// Reads the `tasks` table, and refuses one that has lost or gained rows since the run.
+    fn read_tasks<const N: usize>(
+        &self,
+        columns: [&str; N],
+        mut each: impl FnMut([Field<'_>; N]) -> Result<(), Problem>,
+    ) -> Result<(), Error> {
+        let (path, mut rows) = (self.table("tasks"), 0);
+        table::read(&path, columns, |fields| {
+            rows += 1;
+            each(fields)
+        })?;
+        let problem = format!("it has {rows} tasks, and summary.json says {}", self.summary.tasks);
+        if rows == self.summary.tasks { Ok(()) } else { Err(Error::reading(&path)(problem.into())) }
+    }
+
+    pub(crate) fn profile(&self) -> Result<Profile, Error> {
+        let mut profile = Profile::default();
+        let columns = ["priority", "length_s", "failures", "extra_failures", "wpr"];
+        self.read_tasks(columns, |[priority, length, failures, extra, wpr]| {
+            if let Some(wpr) = wpr.optional_number()? {
+                let failed = failures.number()? + extra.number()? > 0.0;
+                profile.add_task(priority.number()? as u32, length.number()?, failed, wpr);
+            }
+            Ok(())
+        })?;
+        table::read(&self.table("jobs"), ["wpr"], |[wpr]| {
+            wpr.optional_number()?.into_iter().for_each(|wpr| profile.jobs.add(wpr));
+            Ok(())
+        })?;
+        Ok(profile)
+    }
+
+    pub(crate) fn timeline(&self) -> Result<Vec<Sample>, Error> {
+        let mut samples = Vec::new();
+        table::read(&self.table("timeline"), ["time_s", "queued", "running", "finished"], |fields| {
+            let [time_s, queued, running, finished] = fields.map(Field::number);
+            samples.push(Sample { time_s: time_s?, queued: queued?, running: running?, finished: finished? });
+            Ok(())
+        })?;
+        Ok(samples)
+    }
+}
+
+fn parse<T>(folder: &Path, name: &str, parse: impl FnOnce(&str) -> Result<T, Problem>) -> Result<T, Error> {
+    let path = folder.join(name);
+    std::fs::read_to_string(&path).map_err(Problem::from).and_then(|text| parse(&text)).map_err(Error::reading(&path))
+}
+
+/// Each key of a scenario in its dotted form, with its value. Empty lists are left out.
+pub fn settings(table: &toml::Table) -> Vec<(String, String)> {
+    let entry = |(key, value): (&String, &toml::Value)| match value {
+        toml::Value::Table(inner) => settings(inner).into_iter().map(|(k, v)| (format!("{key}.{k}"), v)).collect(),
+        toml::Value::Array(list) if list.is_empty() => Vec::new(),
+        toml::Value::String(text) => vec![(key.clone(), text.clone())],
+        toml::Value::Float(number) => vec![(key.clone(), number.to_string())],
+        other => vec![(key.clone(), other.to_string())],
+    };
+    table.iter().flat_map(entry).collect()
+}

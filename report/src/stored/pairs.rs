@@ -1,0 +1,84 @@
+//! Compares runs task by task.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::StoredRun;
+use crate::Error;
+use crate::summary::Mean;
+
+/// A run against the first of those compared, over the tasks that have a WPR in both.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Comparison {
+    /// The run.
+    pub run: String,
+    /// The tasks that have the same job, number and length in both runs, and a WPR in both.
+    pub paired_tasks: u64,
+    /// The tasks of either run that are in no pair.
+    pub unpaired_tasks: u64,
+    /// Pairs whose WPR is higher in this run.
+    pub better: u64,
+    /// Pairs whose WPR is the same to six decimals.
+    pub same: u64,
+    /// Pairs whose WPR is lower in this run.
+    pub worse: u64,
+    /// The mean of this run's WPR less the first run's.
+    pub mean_wpr_change: Option<f64>,
+    /// The mean of this run's wall time less the first run's.
+    pub mean_wall_change_s: Option<f64>,
+    /// The first run's WPR and this run's, where they differ.
+    #[serde(skip)]
+    pub(crate) changed: Vec<(f64, f64)>,
+}
+
+struct Outcome {
+    /// The job, the task's number and its length.
+    key: (u32, u64, u64),
+    wall_s: f64,
+    wpr: f64,
+}
+
+/// Each of `others` against `first`.
+pub(crate) fn compare(first: &StoredRun, others: &[StoredRun]) -> Result<Vec<Comparison>, Error> {
+    let mut jobs = HashMap::new();
+    let before = outcomes(first, &mut jobs)?;
+    let against_first = |run: &StoredRun| {
+        let mut result = Comparison { run: run.label.clone(), ..Comparison::default() };
+        let (mut wpr, mut wall, mut before) = (Mean::default(), Mean::default(), before.iter().peekable());
+        for after in outcomes(run, &mut jobs)? {
+            while before.next_if(|before| before.key < after.key).is_some() {}
+            let Some(before) = before.next_if(|before| before.key == after.key) else { continue };
+            wpr.add(Some(after.wpr - before.wpr));
+            wall.add(Some(after.wall_s - before.wall_s));
+            result.better += u64::from(after.wpr > before.wpr);
+            result.worse += u64::from(after.wpr < before.wpr);
+            result.changed.extend((after.wpr != before.wpr).then_some((before.wpr, after.wpr)));
+        }
+        Ok(Comparison {
+            paired_tasks: wpr.count,
+            unpaired_tasks: first.summary.tasks + run.summary.tasks - 2 * wpr.count,
+            same: wpr.count - result.better - result.worse,
+            mean_wpr_change: wpr.get(),
+            mean_wall_change_s: wall.get(),
+            ..result
+        })
+    };
+    others.iter().map(against_first).collect()
+}
+
+/// The tasks that have a WPR, in order of their keys. `jobs` numbers the jobs of all the runs.
+fn outcomes(run: &StoredRun, jobs: &mut HashMap<String, u32>) -> Result<Vec<Outcome>, Error> {
+    let mut outcomes = Vec::new();
+    run.read_tasks(["job", "task", "length_s", "wall_s", "wpr"], |[job, task, length, wall, wpr]| {
+        if let Some(wpr) = wpr.optional_number()? {
+            let (name, next) = (job.text(), jobs.len() as u32);
+            let job = jobs.get(&*name).copied().unwrap_or_else(|| *jobs.entry(name.into()).or_insert(next));
+            let key = (job, task.text().parse()?, length.number()?.to_bits());
+            outcomes.push(Outcome { key, wall_s: wall.number()?, wpr });
+        }
+        Ok(())
+    })?;
+    outcomes.sort_unstable_by_key(|outcome| outcome.key);
+    Ok(outcomes)
+}

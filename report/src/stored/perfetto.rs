@@ -1,0 +1,104 @@
+//! A run's events in Chrome's trace format, which Perfetto opens: a process for each VM, and a thread for each lane.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use gloudsim_engine::record::EventKind;
+use serde_json::{Value, json};
+
+use super::{Event, Lanes, StoredRun, ends_attempt};
+use crate::Error;
+use crate::summary::millionths;
+
+/// The process that holds the counts of tasks, and the events of no VM. VMs follow it.
+const MASTER: usize = 1;
+
+/// Writes events one at a time, and keeps the first error.
+struct Trace {
+    out: BufWriter<File>,
+    separator: &'static str,
+    written: io::Result<()>,
+    /// Perfetto tells threads apart by their id alone, so each lane of each VM gets its own.
+    threads: Vec<Vec<usize>>,
+    next_thread: usize,
+}
+
+impl StoredRun {
+    /// Writes the run's events to `path` for Perfetto.
+    pub fn export_perfetto(&self, path: &Path) -> Result<(), Error> {
+        if !self.manifest.all_events {
+            let problem = "the run did not record its events; run it again with --set output.events=true";
+            return Err(Error::reading(&self.folder)(problem.into()));
+        }
+        let (vms, samples) = (self.vms()?, self.timeline()?);
+        let mut trace = Trace {
+            out: BufWriter::new(File::create(path).map_err(Error::writing(path))?),
+            separator: "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n",
+            written: Ok(()),
+            threads: vec![Vec::new(); vms.len()],
+            next_thread: MASTER + 1 + vms.len(),
+        };
+        for (name, pid) in ["master"].into_iter().chain(vms.iter().map(String::as_str)).zip(MASTER..) {
+            trace.add(json!({ "ph": "M", "name": "process_name", "pid": pid, "args": { "name": name } }));
+        }
+        for sample in samples {
+            let args = json!({ "queued": sample.queued, "running": sample.running, "finished": sample.finished });
+            trace.add(
+                json!({ "ph": "C", "name": "tasks", "pid": MASTER, "ts": millionths(sample.time_s), "args": args }),
+            );
+        }
+        let mut lanes = Lanes::new(&vms);
+        self.read_events(|event| trace.add_event(event, &mut lanes))?;
+        let Trace { mut out, written, .. } = trace;
+        written.and_then(|()| out.write_all(b"\n]}\n")).and_then(|()| out.flush()).map_err(Error::writing(path))
+    }
+}
+
+impl Trace {
+    fn add(&mut self, event: Value) {
+        if self.written.is_ok() {
+            self.written = write!(self.out, "{}{event}", std::mem::replace(&mut self.separator, ",\n"));
+        }
+    }
+
+    fn add_event(&mut self, event: &Event<'_>, lanes: &mut Lanes) {
+        let Event { time, kind, job, task, attempt, store, detail, .. } = event;
+        let Some(seat) = lanes.follow(event) else {
+            let pid = lanes.vm(event).map_or(MASTER, |vm| MASTER + 1 + vm);
+            let args = json!({ "job": job, "task": task, "detail": detail });
+            return self.add(json!({ "ph": "i", "s": "p", "name": kind.name(), "pid": pid, "ts": time, "args": args }));
+        };
+        let pid = MASTER + 1 + seat.vm;
+        if seat.lane == self.threads[seat.vm].len() {
+            let (tid, args) = (self.next_thread, json!({ "name": format!("lane {}", seat.lane + 1) }));
+            self.add(json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": args }));
+            self.threads[seat.vm].push(tid);
+            self.next_thread += 1;
+        }
+        // A slice must lie within its attempt, though an agent's clock differs a little from the master's.
+        let (tid, time) = (self.threads[seat.vm][seat.lane], seat.since.max(*time));
+        let on_lane = |phase, name: &str, at: u64, args| json!({ "ph": phase, "name": name, "pid": pid, "tid": tid, "ts": at, "args": args });
+        let slice = |name, began: u64| {
+            let start = time.saturating_sub(began).max(seat.since);
+            let args = json!({ "store": store, "operation_s": event.operation as f64 / 1e6 });
+            let mut slice = on_lane("X", name, start, args);
+            slice["dur"] = event.cost.min(time - start).into();
+            slice
+        };
+        let name = format!("job {job} task {task}");
+        match kind {
+            EventKind::Placed => {
+                self.add(on_lane("B", &name, time, json!({ "attempt": attempt, "memory_mib": event.memory_mib })));
+            }
+            EventKind::Launched => self.add(slice("launch", event.cost)),
+            EventKind::Restored => self.add(slice("restore", event.cost)),
+            EventKind::Checkpoint => self.add(slice("checkpoint", event.operation.max(event.cost))),
+            EventKind::Finished => {}
+            _ => self.add(on_lane("i", kind.name(), time, json!({ "detail": detail }))),
+        }
+        if ends_attempt(*kind) {
+            self.add(on_lane("E", &name, time, json!({ "end": kind.name() })));
+        }
+    }
+}
