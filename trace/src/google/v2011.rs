@@ -1,0 +1,213 @@
+//! Google's clusterdata-2011: gzipped CSV without a header, in 500 parts a table.
+
+use gloudsim_engine::workload::Workload;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::attempts::{Tasks, Usage};
+use super::event::{AFTER_WINDOW, Event, Micros, Priority, Share, Step};
+use crate::kind::Kind;
+use crate::load::Import;
+use crate::pipeline::Outlet;
+use crate::source::Source;
+use crate::table::{Column, Layout, Row};
+use crate::{ImportReport, TraceError, survey};
+
+pub(super) const TIME: Column = Column::required("time").or(&["timestamp", "time_us", "ts"]);
+const JOB: Column = Column::required("job_id").or(&["job"]).at(2);
+const TASK: Column = Column::required("task_index").or(&["task_idx", "task_id", "task"]).at(3);
+const EVENT: Column = Column::required("event_type").or(&["event", "type"]);
+
+pub(crate) const TASK_EVENTS: Layout = Layout {
+    name: "Google 2011 task_events",
+    columns: &[
+        TIME,
+        JOB,
+        TASK,
+        EVENT.at(5),
+        Column::required("priority").at(8),
+        Column::required("cpu_request").or(&["cpu", "cpu_req", "resource request for CPU cores"]).at(9),
+        Column::required("memory_request")
+            .or(&["memory", "mem", "mem_req", "mem_request", "ram_request", "resource request for RAM"])
+            .at(10),
+    ],
+    shapes: &["i?ii?i??i????"],
+};
+
+pub(crate) const JOB_EVENTS: Layout = Layout {
+    name: "Google 2011 job_events",
+    columns: &[TIME, JOB, EVENT.at(3), Column::required("logical_job_name").at(7)],
+    shapes: &["i?iit???"],
+};
+
+pub(crate) const TASK_USAGE: Layout = Layout {
+    name: "Google 2011 task_usage",
+    columns: &[
+        Column::required("start_time").or(&["start"]),
+        Column::required("end_time").or(&["end"]),
+        JOB,
+        TASK,
+        Column::required("cpu_rate").or(&["mean_cpu_usage_rate", "mean_cpu_usage", "cpu_usage"]).at(5),
+        Column::required("canonical_memory_usage").or(&["canonical_memory", "canonical_mem_usage"]).at(6),
+    ],
+    // The first release lacks the last column.
+    shapes: &["iiiii???????????????", "iiiii??????????????"],
+};
+
+pub(crate) const MACHINE_EVENTS: Layout = Layout {
+    name: "Google 2011 machine_events",
+    columns: &[
+        TIME,
+        Column::required("machine_id").or(&["machine"]),
+        EVENT,
+        Column::required("cpus").or(&["cpu", "cpu_capacity"]).at(4),
+        Column::required("memory").or(&["memory_capacity"]).at(5),
+    ],
+    shapes: &["iiit??"],
+};
+
+/// A part covers 5,011 s, and events come every few seconds.
+const GAP_OF_A_PART: u64 = 5_000_000_000;
+
+pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<Workload, TraceError> {
+    let parts = in_time_order(import.table(Kind::TaskEvents))?;
+    let mut tasks = match replay_in_order(import, &parts, report) {
+        Ok(tasks) => tasks,
+        Err(Some(error)) => return Err(error),
+        Err(None) => {
+            report.notes.push("task_events is not in time order; each task's events were sorted".into());
+            super::replay_unordered(import, &parts, read_events)?
+        }
+    };
+    add_usage(import, &mut tasks, report)?;
+    count_job_ends(import, &tasks, report)?;
+    tasks.finish(report)
+}
+
+/// Sorts parts by their first time, whatever they are called. Two that begin alike are one part in two forms.
+fn in_time_order(parts: Vec<&Source>) -> Result<Vec<&Source>, TraceError> {
+    if parts.len() < 2 {
+        return Ok(parts);
+    }
+    let beginning = |source: &&Source| {
+        let (mut table, mut rows) = (source.table()?, Vec::new());
+        while let Some(row) = table.next_row()?.filter(|_| rows.len() < 100) {
+            rows.push([row.get::<u64>(0)?, row.get(1)?, row.get(2)?, row.get(3)?]);
+        }
+        Ok(rows)
+    };
+    let beginnings: Vec<Result<_, TraceError>> = parts.par_iter().map(beginning).collect();
+    let mut parts: Vec<_> = beginnings.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().zip(parts).collect();
+    let mut seen = FxHashMap::default();
+    for (rows, source) in parts.iter().filter(|(rows, _)| !rows.is_empty()) {
+        if let Some(first) = seen.insert(rows, &source.path) {
+            return Err(survey::given_twice(&source.path, first));
+        }
+    }
+    parts.sort_by_key(|(rows, _)| rows.first().map(|row| row[0]));
+    Ok(parts.into_iter().map(|(_, source)| source).collect())
+}
+
+/// Follows the tasks as the events stream by. The error is `None` if they turn out not to be in order.
+fn replay_in_order(
+    import: &Import<'_>,
+    parts: &[&Source],
+    report: &mut ImportReport,
+) -> Result<Tasks, Option<TraceError>> {
+    let mut tasks = Tasks::new(import.settings);
+    let (mut latest, mut events_so_far, mut gaps) = (0, 0u64, Vec::new());
+    import.read(parts, read_events, |source, events| {
+        for time in events.iter().map(|event| event.time).filter(|&time| time != AFTER_WINDOW) {
+            // In a thin sample of the trace, a long silence means nothing.
+            if time > latest + GAP_OF_A_PART && latest > 0 && events_so_far > 1000 {
+                gaps.push((latest, time, source.path.clone()));
+            }
+            (latest, events_so_far) = (latest.max(time), events_so_far + 1);
+        }
+        if tasks.apply(&events)? { Ok(()) } else { Err(None) }
+    })?;
+    if let Some((from, to, path)) = gaps.first() {
+        let (from, to, path) = (from / 1_000_000, to / 1_000_000, path.display());
+        report.notes.push(format!("{path}: no event between {from} s and {to} s; a part may be missing"));
+    }
+    Ok(tasks)
+}
+
+#[inline]
+fn step(row: &Row<'_>, column: usize) -> Result<Step, TraceError> {
+    match row.get::<u64>(column)? {
+        code @ 0..=8 => Ok(Step::ALL[code.min(7) as usize]),
+        _ => Err(row.field_error(column, "expected an event type from 0 to 8")),
+    }
+}
+
+/// Reads the time, job, task, event, priority and requests from the first seven columns of a layout.
+#[inline(always)]
+pub(super) fn event(row: &Row<'_>, step: Step) -> Result<Event, TraceError> {
+    Ok(Event {
+        time: row.get::<Micros>(0)?.0,
+        job: row.get(1)?,
+        task: row.get(2)?,
+        step,
+        priority: row.get::<Priority>(4)?.0,
+        cpu: row.optional(5)?.map_or(f64::NAN, |Share(share)| share),
+        memory: row.optional(6)?.map_or(f64::NAN, |Share(share)| share),
+    })
+}
+
+fn read_events(source: &Source, out: &Outlet<Vec<Event>>) -> Result<(), TraceError> {
+    let mut table = source.table()?;
+    out.send_all(|| table.next_row()?.map(|row| event(&row, step(&row, 3)?)).transpose())
+}
+
+fn add_usage(import: &Import<'_>, tasks: &mut Tasks, report: &mut ImportReport) -> Result<(), TraceError> {
+    let usage = |row: Row<'_>| {
+        let share = |column| Ok::<_, TraceError>(row.optional(column)?.map_or(0.0, |Share(share)| share));
+        let (start, end) = (row.get::<Micros>(0)?.0, row.get::<Micros>(1)?.0);
+        Ok(Usage { start, end, job: row.get(2)?, task: row.get(3)?, cpu: share(4)?, memory: share(5)? })
+    };
+    let read = |source: &Source, out: &Outlet<Vec<Usage>>| {
+        let mut table = source.table()?;
+        out.send_all(|| table.next_row()?.map(usage).transpose())
+    };
+    let parts = in_time_order(import.table(Kind::TaskUsage))?;
+    let mut rows = 0;
+    import.read(&parts, read, |_, batch| {
+        rows += batch.len() as u64;
+        batch.iter().for_each(|usage| tasks.measure(usage));
+        Ok::<_, TraceError>(())
+    })?;
+    report.rows += rows;
+    report.count("kept tasks whose CPU and memory come from task_usage", tasks.measured);
+    if let Some(first) = parts.first().filter(|_| tasks.measured == 0) {
+        report.notes.push(format!(
+            "{}: none of the {rows} rows of task_usage matches a kept task, so CPU and memory are the requests",
+            first.path.display()
+        ));
+    }
+    Ok(())
+}
+
+/// `job_events` changes no task. It tells which jobs ended badly although some of their tasks finished.
+fn count_job_ends(import: &Import<'_>, tasks: &Tasks, report: &mut ImportReport) -> Result<(), TraceError> {
+    let read = |source: &Source, out: &Outlet<Vec<(u64, u64, Step)>>| {
+        let mut table = source.table()?;
+        out.send_all(|| {
+            table.next_row()?.map(|row| Ok((row.get::<Micros>(0)?.0, row.get(1)?, step(&row, 2)?))).transpose()
+        })
+    };
+    let mut last = FxHashMap::<u64, (u64, Step)>::default();
+    import.read(&import.table(Kind::JobEvents), read, |_, events| {
+        report.rows += events.len() as u64;
+        for (time, job, step) in events {
+            let known = last.entry(job).or_insert((time, step));
+            if time >= known.0 {
+                *known = (time, step);
+            }
+        }
+        Ok::<_, TraceError>(())
+    })?;
+    let ended_badly = last.iter().filter(|&(&job, (_, step))| step.failure().is_some() && tasks.keeps_job(job));
+    report.count("kept jobs that job_events shows as killed or failed in the end", ended_badly.count() as u64);
+    Ok(())
+}

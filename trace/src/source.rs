@@ -1,0 +1,143 @@
+//! Tells what a file is, by its content and failing that by its name.
+
+use std::path::{Path, PathBuf};
+
+use crate::kind::{Format, Kind};
+use crate::table::{Head, Start, Table};
+use crate::{TraceError, google};
+
+/// How a table is stored.
+#[derive(Clone, Debug)]
+pub(crate) enum Encoding {
+    Text(Start),
+    JsonLines,
+    Parquet,
+}
+
+/// A file that holds a table that is read.
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub(crate) path: PathBuf,
+    pub(crate) kind: Kind,
+    pub(crate) encoding: Encoding,
+}
+
+/// What a file turned out to be.
+pub(crate) enum Found {
+    Table(Source),
+    /// Something known that holds no tasks, with the error for a user who names it.
+    Other(TraceError),
+    /// Nothing known, with what is wrong with it.
+    Unknown(TraceError),
+}
+
+/// Words in the paths of the published tables that are not read.
+const OTHER_TABLES: [&str; 8] = [
+    "machine_attributes",
+    "task_constraints",
+    "instance_usage",
+    "machine_meta",
+    "machine_usage",
+    "container_meta",
+    "container_usage",
+    "schema.csv",
+];
+
+impl Source {
+    /// Opens it as a text table.
+    pub(crate) fn table(&self) -> Result<Table, TraceError> {
+        match &self.encoding {
+            Encoding::Text(start) => Table::open_at(&self.path, self.kind.layout(), start.clone()),
+            _ => Err(TraceError::bad(&self.path, "expected a text table")),
+        }
+    }
+
+    /// The error for a user who gave only this file, which holds no tasks.
+    pub(crate) fn not_enough(&self) -> TraceError {
+        let needed = self.kind.format().main_table().layout().name;
+        let other_use = if self.kind.is_machines() { ". `cluster.machine_events` makes VMs of this file" } else { "" };
+        let problem = format!("it is {}, which holds no tasks; also give {needed}{other_use}", self.kind.layout().name);
+        TraceError::bad(&self.path, problem)
+    }
+}
+
+/// Finds out what a file is. An error is a file that is damaged, or named as a table that it is not.
+pub(crate) fn identify(path: &Path, format: Option<Format>) -> Result<Found, TraceError> {
+    let kinds = || Kind::ALL.into_iter().filter(|kind| format.is_none_or(|format| kind.format() == format));
+    let named = |word: &str| {
+        let last_two = path.components().rev().take(2).map(|part| part.as_os_str().to_string_lossy().to_lowercase());
+        last_two.into_iter().any(|part| part.contains(word))
+    };
+    let is_table_file = named_like_a_table(path);
+    let hinted: Vec<Kind> = kinds().filter(|kind| is_table_file && kind.file_name().is_some_and(named)).collect();
+    let head = match Head::read(path) {
+        Err(error) if !is_table_file && error.is_bad_input() => return Ok(Found::Unknown(error)),
+        head => head?,
+    };
+    let table = |kind, encoding| Ok(Found::Table(Source { path: path.into(), kind, encoding }));
+    if head.text.starts_with(b"PAR1") && kinds().any(|kind| kind == Kind::Workload) {
+        return table(Kind::Workload, Encoding::Parquet);
+    }
+    if let Some(kind) = google::v2019::json_table(&head.text).filter(|&kind| kinds().any(|wanted| wanted == kind)) {
+        return table(kind, Encoding::JsonLines);
+    }
+    if let Some(what) = other_content(&head) {
+        return Ok(Found::Other(TraceError::bad(path, what)));
+    }
+    // A name only says what to try first.
+    for kind in hinted.iter().copied().chain(kinds()) {
+        if let Some(start) = head.locate(kind.layout()) {
+            return table(kind, Encoding::Text(start));
+        }
+    }
+    if let Some(name) = OTHER_TABLES.into_iter().find(|word| named(word)) {
+        let problem = format!("it is a trace's {name}, which holds no tasks; give the folder of the whole trace");
+        return Ok(Found::Other(TraceError::bad(path, problem)));
+    }
+    if let Some(kind) = hinted.first() {
+        return Err(head.explain(kind.layout()));
+    }
+    Ok(Found::Unknown(match format {
+        Some(format) => head.explain(format.main_table().layout()),
+        None => head.near_miss(Kind::Workload.layout()).unwrap_or_else(|| {
+            let problem = format!(
+                "{}; expected a workload file with a header and {}, or a trace: Google 2011 or 2019, Alibaba 2018 or SWF",
+                head.describe(),
+                Kind::Workload.layout().expected()
+            );
+            TraceError::bad(path, problem)
+        }),
+    }))
+}
+
+/// Whether a file is named like a table, so that in a folder it cannot be passed over in silence.
+pub(crate) fn named_like_a_table(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.starts_with("part-") || [".csv", ".tsv", ".json", ".swf", ".parquet"].iter().any(|word| name.contains(word))
+}
+
+/// What a file is, if it is known and no cluster trace.
+fn other_content(head: &Head) -> Option<&'static str> {
+    let text = String::from_utf8_lossy(&head.text[..head.text.len().min(1024)]).to_lowercase();
+    let first = text.trim_start().lines().next().unwrap_or_default();
+    let is_json = first.starts_with('{');
+    let fields: Vec<&str> = first.split([',', ';', '\t']).collect();
+    let is_dated = |time: &str| time.len() >= 16 && time.as_bytes()[4] == b'-' && time.starts_with("20");
+    let is_header = !first.contains("job") && !first.contains("length");
+    if (is_json && text.contains("\"spotpricehistory\""))
+        || first.starts_with("spotpricehistory")
+        || matches!(fields[..], [time, price] if is_dated(time) && price.trim().parse::<f64>().is_ok())
+    {
+        Some("it is a history of spot prices, which holds no tasks; give it to `gloudsim spot`")
+    } else if is_json && text.contains("\"gap_seconds\"") {
+        Some("it is a record of spot availability, which holds no tasks; give it to `gloudsim spot`")
+    } else if is_header && fields.len() > 1 && ["price", "usd", "demand"].iter().any(|word| first.contains(word)) {
+        Some("it is a list of prices, which holds no tasks; give it to `gloudsim spot`")
+    } else if head.text.get(257..262) == Some(b"ustar") {
+        Some("it is a tar archive; unpack it, and give the files in it")
+    } else if first.len() > 66 && first.as_bytes()[..64].iter().all(u8::is_ascii_hexdigit) {
+        Some("it is a list of checksums, which holds no tasks; give the folder of the whole trace")
+    } else {
+        None
+    }
+}

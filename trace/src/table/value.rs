@@ -1,0 +1,218 @@
+//! Numbers as people write them.
+
+use std::cell::Cell;
+
+use gloudsim_engine::units::QuantityError;
+use gloudsim_engine::{Cpu, Memory, Money, Span, Time, Work};
+
+/// What a file has shown of how it writes numbers.
+#[derive(Debug, Default)]
+pub struct Notation {
+    /// Spreadsheets put semicolons between fields where the comma is the decimal mark.
+    semicolons: bool,
+    mark: Cell<Option<u8>>,
+}
+
+impl Notation {
+    pub(crate) fn for_delimiter(delimiter: u8) -> Notation {
+        Notation { semicolons: delimiter == b';', mark: Cell::new(None) }
+    }
+
+    /// Reads a finite number of either sign.
+    #[inline]
+    pub(crate) fn signed(&self, text: &[u8]) -> Result<f64, String> {
+        match plain_decimal(text) {
+            Some((number, false)) => Ok(number),
+            Some((number, true)) if self.mark.get() == Some(b'.') => Ok(number),
+            _ => self.any_number(text),
+        }
+    }
+
+    #[inline(never)]
+    fn any_number(&self, text: &[u8]) -> Result<f64, String> {
+        let not_a_number = || QuantityError::NotANumber.to_string();
+        let text = str::from_utf8(text).map_err(|_| not_a_number())?;
+        let (mark, parsed) = match text.parse::<f64>() {
+            Ok(number) => (text.contains('.').then_some(b'.'), Some(number)),
+            Err(_) => self.local_number(text)?,
+        };
+        let number = parsed.filter(|number| number.is_finite()).ok_or_else(not_a_number)?;
+        if mark.is_some() && self.mark.replace(mark).is_some_and(|earlier| Some(earlier) != mark) {
+            return Err("the file has both . and , as decimal marks, or marks for thousands; expected one mark".into());
+        }
+        Ok(number)
+    }
+
+    /// Reads a number with a decimal comma or marks for thousands, and says which decimal mark it implies.
+    fn local_number(&self, text: &str) -> Result<(Option<u8>, Option<f64>), String> {
+        let read = |decimal: char, thousands: char| {
+            let (whole, fraction) = text.split_once(decimal).unwrap_or((text, "0"));
+            let groups: Vec<&str> = whole.split([thousands, ' ', '\'', '\u{a0}', '\u{202f}']).collect();
+            let leads = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
+            let grouped = groups.len() == 1 || (leads && groups[1..].iter().all(|group| group.len() == 3));
+            format!("{}.{fraction}", groups.concat()).parse::<f64>().ok().filter(|_| grouped && !whole.is_empty())
+        };
+        match (read('.', ','), read(',', '.')) {
+            (Some(number), Some(same)) if number == same => Ok((None, Some(number))),
+            (Some(_), Some(small)) if self.mark.get().map_or(self.semicolons, |mark| mark == b',') => {
+                Ok((Some(b','), Some(small)))
+            }
+            (Some(large), Some(small)) => Err(format!("it could be {large} or {small}; write it so")),
+            (None, number) => Ok((Some(b','), number)),
+            (number, None) => Ok((Some(b'.'), number)),
+        }
+    }
+}
+
+/// Reads up to 15 digits with at most one point, and says whether there was one. Both operands of the division are
+/// exact, so the result is the nearest float.
+#[inline]
+fn plain_decimal(text: &[u8]) -> Option<(f64, bool)> {
+    const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    if text.len() > 15 || !text.last()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut digits, mut decimals) = (0i64, 0);
+    for (index, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+            b'.' if decimals == 0 => decimals = text.len() - index - 1,
+            _ => return None,
+        }
+    }
+    Some((digits as f64 / POWERS[decimals], decimals > 0))
+}
+
+/// Reads 1 to 19 digits, which cannot overflow.
+#[inline]
+fn plain_integer(text: &[u8]) -> Option<u64> {
+    if text.is_empty() || text.len() > 19 {
+        return None;
+    }
+    let (eights, rest) = text.as_chunks::<8>();
+    let mut number = 0;
+    for eight in eights {
+        // Eight digits at once: check each byte, then add up pairs, fours and the whole.
+        let bytes = u64::from_le_bytes(*eight);
+        let digits = bytes.wrapping_sub(0x3030_3030_3030_3030);
+        if (digits | bytes.wrapping_add(0x4646_4646_4646_4646)) & 0x8080_8080_8080_8080 != 0 {
+            return None;
+        }
+        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        number = number * 100_000_000 + ((fours * 10_000 + (fours >> 32)) & 0xffff_ffff);
+    }
+    rest.iter().try_fold(number, |number, byte| byte.is_ascii_digit().then(|| number * 10 + u64::from(byte - b'0')))
+}
+
+/// What a field can be read as.
+pub trait Value: Sized {
+    /// Reads a field that is not empty. The error says what was expected.
+    fn read(text: &[u8], notation: &Notation) -> Result<Self, String>;
+}
+
+/// Finite and not negative.
+impl Value for f64 {
+    #[inline]
+    fn read(text: &[u8], notation: &Notation) -> Result<f64, String> {
+        let number = notation.signed(text)?;
+        if number < 0.0 { Err(QuantityError::Negative.to_string()) } else { Ok(number) }
+    }
+}
+
+/// A finite number of either sign.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Signed(pub f64);
+
+impl Value for Signed {
+    #[inline]
+    fn read(text: &[u8], notation: &Notation) -> Result<Signed, String> {
+        notation.signed(text).map(Signed)
+    }
+}
+
+impl Value for u64 {
+    #[inline]
+    fn read(text: &[u8], notation: &Notation) -> Result<u64, String> {
+        plain_integer(text).map_or_else(|| any_integer(text, notation), Ok)
+    }
+}
+
+#[inline(never)]
+fn any_integer(text: &[u8], notation: &Notation) -> Result<u64, String> {
+    if let Some(number) = str::from_utf8(text).ok().and_then(|text| text.parse().ok()) {
+        return Ok(number);
+    }
+    if is_rounded(text) {
+        return Err(ROUNDED.into());
+    }
+    // `1.000` is one, or a thousand with a mark in it.
+    if notation.semicolons && text.len() > 4 && text.ends_with(b".000") && text.len() < 8 {
+        return Err("the point could mark thousands or decimals; expected plain digits".into());
+    }
+    let number = notation.signed(text).ok().and_then(whole_number);
+    number.ok_or_else(|| "expected a whole number, not negative and of at most 19 digits".into())
+}
+
+/// A float as an integer, if it is one and small enough to be exact.
+pub(crate) fn whole_number(number: f64) -> Option<u64> {
+    (number.fract() == 0.0 && (0.0..9e15).contains(&number)).then_some(number as u64)
+}
+
+/// What to say about a field for which [`is_rounded`] holds.
+pub(crate) const ROUNDED: &str = "a spreadsheet seems to have rounded it; expected all its digits";
+
+/// Whether a field looks like `6.25181E+09`, which is what spreadsheets leave of a long id.
+pub(crate) fn is_rounded(text: &[u8]) -> bool {
+    matches!(text, [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'0'..=b'9', b'0'..=b'9']
+        if digits.iter().all(u8::is_ascii_digit))
+}
+
+impl Value for u32 {
+    #[inline]
+    fn read(text: &[u8], notation: &Notation) -> Result<u32, String> {
+        u32::try_from(u64::read(text, notation)?).map_err(|_| format!("expected at most {}", u32::MAX))
+    }
+}
+
+impl Value for bool {
+    fn read(text: &[u8], _: &Notation) -> Result<bool, String> {
+        match &text.to_ascii_lowercase()[..] {
+            b"true" | b"yes" | b"1" => Ok(true),
+            b"false" | b"no" | b"0" => Ok(false),
+            _ => Err("expected true or false".into()),
+        }
+    }
+}
+
+impl Value for String {
+    fn read(text: &[u8], _: &Notation) -> Result<String, String> {
+        utf8(text).map(Into::into)
+    }
+}
+
+pub(crate) fn utf8(text: &[u8]) -> Result<&str, String> {
+    str::from_utf8(text).map_err(|_| "expected text in UTF-8; save the file in that encoding".into())
+}
+
+macro_rules! quantities {
+    ($($name:ident),*) => {$(
+        impl Value for $name {
+            #[inline]
+            fn read(text: &[u8], notation: &Notation) -> Result<$name, String> {
+                $name::try_from_f64(notation.signed(text)?).map_err(|error| error.to_string())
+            }
+        }
+    )*};
+}
+
+quantities!(Time, Span, Work, Memory, Cpu, Money);
+
+/// Whether a field is empty, or holds what R, SQL or a spreadsheet writes for no value. `NaN` is not among those.
+#[inline]
+pub(crate) fn is_missing(text: &[u8]) -> bool {
+    text.first().is_none_or(|first| {
+        !first.is_ascii_digit()
+            && ["NA", "N/A", "NULL", "None", "\\N"].iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+    })
+}
