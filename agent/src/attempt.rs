@@ -282,7 +282,9 @@ impl Driver<'_> {
                 let Some(underway) = self.underway.take() else { return };
                 let input = match result {
                     Ok((image, digest)) => {
-                        self.base = self.rig.incremental.then_some((underway.place, image));
+                        // In a ramdisk, memory is booked for one whole checkpoint and no more.
+                        let builds = self.rig.incremental && underway.place != Place::Ramdisk;
+                        self.base = builds.then_some((underway.place, image));
                         Input::Committed(digest)
                     }
                     Err(error) => Input::CheckpointFailed(error.to_string()),

@@ -32,3 +32,6 @@ fn block_on<T>(future: impl Future<Output = Result<T, Error>>) -> Result<T, Erro
     runtime.shutdown_background();
     result
 }
+
+#[cfg(test)]
+mod tests;

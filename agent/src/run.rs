@@ -195,7 +195,8 @@ impl Run {
     }
 
     async fn export(self: Rc<Self>, checkpoint: Checkpoint, store: StoreId) {
-        let copy = async { image::export(&self.places.ramdisk, checkpoint, self.places.get(Place::Store(store))?).await };
+        let copy =
+            async { image::export(&self.places.ramdisk, checkpoint, self.places.get(Place::Store(store))?).await };
         let error = copy.await.err().map(|error| error.to_string());
         let change = Change::Exported { number: checkpoint.id.number, store, error };
         self.report(clock::now(), Report { attempt: checkpoint.id.attempt, progress: Progress::default(), change });

@@ -135,7 +135,8 @@ impl Agent {
                 _ => {}
             }
         };
-        let mut link = Link { uplink, heartbeat: None, admitted: false, job: Some(self.examine(run.clone(), backends)) };
+        let mut link =
+            Link { uplink, heartbeat: None, admitted: false, job: Some(self.examine(run.clone(), backends)) };
         loop {
             tokio::select! {
                 message = inbox.receive() => match message.map_err(Error::Link)? {

@@ -22,7 +22,11 @@ impl Memory {
         if settings.pages > 0 {
             memory.words = sys::allocate(settings.pages as usize * PAGE_WORDS)?;
             let source = File::open(None, source)?;
-            if settings.flags & RESTORE == 0 { memory.fill(&source, settings.salt)? } else { memory.restore(&source)? }
+            if settings.flags & RESTORE == 0 {
+                memory.fill(&source, settings.salt)?
+            } else {
+                memory.restore(&source)?
+            }
         }
         Ok(memory)
     }

@@ -61,7 +61,8 @@ pub fn isolate(session: bool) {
     const O_WRONLY: usize = 1;
     die_with_parent();
     let all = usize::MAX;
-    let action = [hear as *const () as usize, SA_SIGINFO_AND_RESTORER, arch::return_from_signal as *const () as usize, all];
+    let action =
+        [hear as *const () as usize, SA_SIGINFO_AND_RESTORER, arch::return_from_signal as *const () as usize, all];
     // SAFETY: the pointers are to C strings, and to a mask and an action as the kernel lays them out. A step that fails
     // leaves a task that still runs.
     unsafe {
@@ -114,7 +115,9 @@ pub enum Wake {
     Elapsed,
     Ordered(Order),
     /// The process was stopped after it had slept so long, and has been continued.
-    Continued { slept: u64 },
+    Continued {
+        slept: u64,
+    },
 }
 
 pub fn sleep(time: u64) -> Wake {

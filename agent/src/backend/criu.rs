@@ -18,10 +18,16 @@ use crate::error::{At, Error};
 use crate::mailbox::Job;
 use crate::process::tool::{self, Tool};
 use crate::process::{Launch, Process};
-use crate::store::image::{Draft, Image, Rest};
+use crate::store::image::{self, Draft, Image, Rest};
 
 /// Holds the [`Origin`].
 const ORIGIN: &str = "origin.json";
+
+/// The folder, within an incremental checkpoint, where CRIU looks for the pages that it left out.
+const PARENT: &str = "parent";
+
+/// The most dumps that one checkpoint builds on. The next is whole, since each adds to the time of a restore.
+const MOST_PARENTS: usize = 7;
 
 /// The names by which the images know the task's two files. A restore puts this agent's own in their place.
 #[derive(Serialize, Deserialize)]
@@ -33,6 +39,7 @@ struct Origin {
 pub struct Criu {
     workshop: Rc<Workshop>,
     program: PathBuf,
+    incremental: bool,
     restoring: Cell<usize>,
     /// Whether a restore that did not succeed may have left half a task.
     littered: Cell<bool>,
@@ -41,7 +48,13 @@ pub struct Criu {
 impl Criu {
     pub fn new(workshop: Rc<Workshop>, settings: &CheckpointSettings) -> Criu {
         let program = settings.criu.clone().unwrap_or_else(|| "criu".into());
-        Criu { workshop, program, restoring: Cell::new(0), littered: Cell::new(false) }
+        Criu {
+            workshop,
+            program,
+            incremental: settings.incremental,
+            restoring: Cell::new(0),
+            littered: Cell::new(false),
+        }
     }
 
     fn command(&self, action: &str, images: &Path) -> Command {
@@ -57,8 +70,19 @@ impl Criu {
         let origin = Origin { executable: executable.read_link().at(&executable)?, pipe: pipe.read_link().at(&pipe)? };
         let mut command = self.command("dump", &draft.path);
         command.args(["--leave-running", "--tree", &snapshot.pid.to_string()]);
+        command.args(self.incremental.then_some("--track-mem"));
+        let base = match snapshot.base {
+            Some(base) => draft.store.write(move |_| Ok(Some(base.path).filter(|base| is_shallow(base)))).await?,
+            None => None,
+        };
+        if let Some(name) = base.as_ref().and_then(|base| base.file_name()) {
+            command.arg("--prev-images-dir").arg(Path::new("..").join(name));
+        }
         Tool::run(&self.workshop.children, command, &draft.store, draft.clone()).await?;
         Ok(Box::new(move |folder| {
+            if let Some(base) = base {
+                link_pages(&base, &folder.join(PARENT))?;
+            }
             // The executable goes along, so that a VM with another release can restore the task.
             let copy = folder.join(gloudsim_task::NAME);
             fs::write(&copy, fs::read(&origin.executable).at(&origin.executable)?).at(&copy)?;
@@ -126,6 +150,24 @@ impl Backend for Criu {
     fn restore(&self, task: Blueprint, image: Image) -> Job<'_, Result<Process, Error>> {
         Box::pin(self.run_restore(task, image))
     }
+}
+
+/// Whether a checkpoint is there, and builds on few enough others to be built on.
+fn is_shallow(checkpoint: &Path) -> bool {
+    checkpoint.exists() && !checkpoint.join([PARENT; MOST_PARENTS].join("/")).exists()
+}
+
+/// Replaces CRIU's symbolic link to the base with hard links to its pages, so that the base can be deleted.
+fn link_pages(base: &Path, parent: &Path) -> Result<(), Error> {
+    fs::remove_file(parent).at(parent)?;
+    for name in image::files(base)? {
+        let (file, link) = (name.file_name().unwrap_or_default().to_string_lossy(), parent.join(&name));
+        if file.starts_with("page") || file == "inventory.img" {
+            fs::create_dir_all(link.parent().unwrap_or(parent)).at(parent)?;
+            fs::hard_link(base.join(&name), &link).at(&link)?;
+        }
+    }
+    Ok(())
 }
 
 /// A restore under way. CRIU makes the task a child of the agent before it tells which, so what an abandoned restore

@@ -42,7 +42,9 @@ pub fn by_name(name: BackendName, workshop: Rc<Workshop>, settings: &CheckpointS
     match name {
         BackendName::Criu => Box::new(criu::Criu::new(workshop, settings)),
         BackendName::Blcr => Box::new(blcr::Blcr { workshop }),
-        BackendName::Native | BackendName::Auto => Box::new(native::Native { workshop, incremental: settings.incremental }),
+        BackendName::Native | BackendName::Auto => {
+            Box::new(native::Native { workshop, incremental: settings.incremental })
+        }
     }
 }
 

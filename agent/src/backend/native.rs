@@ -49,7 +49,8 @@ impl Backend for Native {
         let write = move |pulse: &Pulse| {
             let (mut buffer, mut unchanged) = (vec![0; BUFFER_BYTES], Vec::new());
             for number in 0..pages.div_ceil(size) {
-                let (name, segment) = (format!("{SEGMENT_PREFIX}{number}"), number * size..pages.min((number + 1) * size));
+                let (name, segment) =
+                    (format!("{SEGMENT_PREFIX}{number}"), number * size..pages.min((number + 1) * size));
                 match &snapshot.base {
                     Some(base) if !rewritten(&snapshot.settings, base.work.0..snapshot.work.0, &segment) => {
                         unchanged.push((base.path.join(&name), name));
@@ -58,7 +59,9 @@ impl Backend for Native {
                 }
             }
             // Links leave each checkpoint whole, so that any can be deleted.
-            let link = |to: &Path| unchanged.into_iter().try_for_each(|(old, name)| fs::hard_link(&old, to.join(name)).at(&old));
+            let link = |to: &Path| {
+                unchanged.into_iter().try_for_each(|(old, name)| fs::hard_link(&old, to.join(name)).at(&old))
+            };
             Ok(Box::new(link) as Rest)
         };
         Box::pin(async move { store.write(write).await })

@@ -149,7 +149,9 @@ impl Children {
                 dead.extend(std::iter::from_fn(|| reap(Pid::from_raw(-1)).ok()?));
             }
             // The dead may have spoken since the runtime last looked at the pipe.
-            while !dead.is_empty() && let Ok(count @ 1..) = nix::unistd::read(&notices, &mut buffer) {
+            while !dead.is_empty()
+                && let Ok(count @ 1..) = nix::unistd::read(&notices, &mut buffer)
+            {
                 self.deliver(&buffer[..count]);
             }
             dead.into_iter().for_each(|(pid, status)| self.bury(pid, status));

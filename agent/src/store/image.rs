@@ -97,7 +97,12 @@ impl Draft {
     }
 
     /// Completes the checkpoint, syncs it, and gives it its name.
-    pub async fn commit(self: Arc<Self>, rest: Rest, backend: BackendName, work: Work) -> Result<(Image, Digest), Error> {
+    pub async fn commit(
+        self: Arc<Self>,
+        rest: Rest,
+        backend: BackendName,
+        work: Work,
+    ) -> Result<(Image, Digest), Error> {
         let draft = self.clone();
         let seal = move |pulse: &Pulse| {
             rest(&draft.path)?;
@@ -162,10 +167,18 @@ fn matches(path: &Path, found: Digest, expected: Digest) -> Result<(), Error> {
     (found == expected).then_some(()).ok_or_else(|| Error::Damaged(path.into(), "its digest does not match"))
 }
 
-/// The names of a checkpoint's files, in order.
-pub fn files(folder: &Path) -> Result<Vec<std::ffi::OsString>, Error> {
-    let entries = fs::read_dir(folder).at(folder)?.map(|entry| Ok(entry?.file_name()));
-    let mut names = entries.collect::<io::Result<Vec<_>>>().at(folder)?;
+/// A checkpoint's files, as paths within it, in order.
+pub fn files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(folder).at(folder)? {
+        let entry = entry.at(folder)?;
+        let name = PathBuf::from(entry.file_name());
+        if entry.file_type().at(folder)?.is_dir() {
+            names.extend(files(&entry.path())?.into_iter().map(|inner| name.join(inner)));
+        } else {
+            names.push(name);
+        }
+    }
     names.sort_unstable();
     Ok(names)
 }
@@ -182,7 +195,7 @@ fn digest(folder: &Path, and_sync: bool, pulse: &Pulse) -> Result<Digest, Error>
         while let count @ 1.. = pulse.beat().and_then(|()| file.read(&mut buffer)).at(&path)? {
             content.update(&buffer[..count]);
         }
-        all.update(name.as_encoded_bytes()).update(&[0]).update(content.finalize().as_bytes());
+        all.update(name.as_os_str().as_encoded_bytes()).update(&[0]).update(content.finalize().as_bytes());
     }
     Ok(all.finalize().into())
 }

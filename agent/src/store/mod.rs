@@ -183,7 +183,8 @@ impl Store {
             return Err(Error::NotNfs(self.root.clone()));
         }
         let private = self.kind == Kind::Private;
-        let ours = || fs::symlink_metadata(&self.folder).is_ok_and(|found| found.uid() == nix::unistd::geteuid().as_raw());
+        let ours =
+            || fs::symlink_metadata(&self.folder).is_ok_and(|found| found.uid() == nix::unistd::geteuid().as_raw());
         match DirBuilder::new().mode(if private { 0o700 } else { 0o777 }).create(&self.folder) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists && (!private || ours()) => {}
             made => made.at(&self.folder)?,

@@ -1,0 +1,199 @@
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+use gloudsim_engine::StoreId;
+use gloudsim_engine::message::{Fault, Place};
+
+use super::*;
+
+const STORE: Place = Place::Store(StoreId(0));
+
+fn folder(dir: &Path, checkpoint: Checkpoint) -> PathBuf {
+    dir.join("store/run").join(checkpoint.id.to_string())
+}
+
+async fn restore_fails(vm: &TestVm, checkpoint: Checkpoint) -> String {
+    match vm.ask(Command::Start(Dispatch { restore: Some(checkpoint), ..dispatch(9) })).await {
+        Change::Ended(Outcome::Faulted(Fault::Restore, reason)) => reason,
+        change => panic!("{change:?}"),
+    }
+}
+
+/// Each VM has another work folder, and is gone before the next one restores from its checkpoint, twice.
+fn moves_from_vm_to_vm(backend: BackendName, copy_on_write: bool) {
+    let stores = tempfile::tempdir().unwrap();
+    let (mut restore, mut first) = (None::<Checkpoint>, None);
+    for round in 0..3 {
+        test(async |dir, mut setup| {
+            setup.stores[0].path = Some(stores.path().into());
+            setup.checkpoint.copy_on_write = copy_on_write;
+            let (vm, from) = (TestVm::new(dir, setup, backend), restore);
+            for dispatch in [2 * round, 2 * round + 1].map(|number| Dispatch { restore: from, ..dispatch(number) }) {
+                let memory = memory_of(vm.start(dispatch).await, dispatch.memory);
+                assert!(from.is_none() || first.as_ref() == Some(&memory), "the memory changed");
+                first = Some(memory);
+                restore = Some(vm.checkpoint(dispatch.attempt).await);
+                assert!(restore.map(|new| new.work) > from.map(|old| old.work));
+                vm.stop(dispatch.attempt).await;
+            }
+            vm.0.close(round == 2).await;
+            assert_eq!(children_of("thread-self"), []);
+        });
+    }
+    assert!(entries(stores.path()).is_empty());
+}
+
+#[test]
+fn native_checkpoints_move_from_vm_to_vm() {
+    moves_from_vm_to_vm(BackendName::Native, false);
+    moves_from_vm_to_vm(BackendName::Native, true);
+}
+
+#[test]
+fn criu_checkpoints_move_from_vm_to_vm() {
+    if have_criu() {
+        moves_from_vm_to_vm(BackendName::Criu, false);
+    }
+}
+
+#[test]
+fn an_incremental_checkpoint_shares_what_did_not_change_and_outlives_its_base() {
+    test(async |dir, mut setup| {
+        (setup.checkpoint.incremental, setup.task.dirty_rate) = (true, 0.02);
+        let (vm, attempt) = (TestVm::new(dir, setup, BackendName::Native), dispatch(1).attempt);
+        vm.start(dispatch(1)).await;
+        let base = vm.checkpoint(attempt).await;
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        let next = vm.checkpoint(attempt).await;
+        vm.stop(attempt).await;
+        let links = |name| fs::metadata(folder(dir, next).join(name)).unwrap().nlink();
+        assert_eq!((links("memory-0"), links("memory-11")), (1, 2));
+        assert!(
+            fs::read(folder(dir, base).join("memory-0")).unwrap()
+                != fs::read(folder(dir, next).join("memory-0")).unwrap()
+        );
+        fs::remove_dir_all(folder(dir, base)).unwrap();
+        vm.start(Dispatch { restore: Some(next), ..dispatch(2) }).await;
+    });
+}
+
+#[test]
+fn a_ramdisk_checkpoint_is_exported_as_often_as_asked() {
+    test(async |dir, setup| {
+        let vm = TestVm::new(&dir.join("vm"), setup, BackendName::Native);
+        vm.start(Dispatch { plan: Plan { ramdisk: Some(1), ..Plan::default() }, ..dispatch(1) }).await;
+        let checkpoint = vm.checkpoint(dispatch(1).attempt).await;
+        assert_eq!(checkpoint.place, Place::Ramdisk);
+        vm.stop(dispatch(1).attempt).await;
+        for _ in 0..2 {
+            let exported = vm.ask(Command::Export(checkpoint, StoreId(0))).await;
+            assert_eq!(exported, Change::Exported { number: 1, store: StoreId(0), error: None });
+        }
+        vm.start(Dispatch { restore: Some(Checkpoint { place: STORE, ..checkpoint }), ..dispatch(2) }).await;
+        vm.0.close(false).await;
+        assert_eq!(entries(&dir.join("store/run")), [folder(dir, checkpoint)]);
+        assert_eq!(entries(&dir.join("vm")), [vm.0.work_dir()]);
+    });
+}
+
+#[test]
+fn a_checkpoint_that_is_damaged_newer_hung_or_missing_is_refused_by_name() {
+    test(async |dir, mut setup| {
+        let vm = TestVm::new(dir, setup.clone(), BackendName::Native);
+        vm.start(dispatch(1)).await;
+        let checkpoint = vm.checkpoint(dispatch(1).attempt).await;
+        vm.stop(dispatch(1).attempt).await;
+        let [memory, manifest] = ["memory-0", "manifest.json"].map(|name| folder(dir, checkpoint).join(name));
+
+        let mut bytes = fs::read(&memory).unwrap();
+        bytes[12_345] ^= 1;
+        fs::write(&memory, bytes).unwrap();
+        assert!(restore_fails(&vm, checkpoint).await.contains("is damaged"));
+
+        fs::write(&manifest, r#"{"format": 2}"#).unwrap();
+        assert!(restore_fails(&vm, checkpoint).await.contains("has checkpoint format 2"));
+
+        fs::remove_file(&manifest).unwrap();
+        assert!(restore_fails(&vm, checkpoint).await.contains("No such file"));
+
+        // To open a FIFO blocks as a dead NFS server does.
+        nix::unistd::mkfifo(&manifest, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        setup.checkpoint.store_timeout_s = Span(100_000);
+        let impatient = TestVm::new(&dir.join("impatient"), setup, BackendName::Native);
+        assert!(restore_fails(&impatient, checkpoint).await.contains("made no progress for 0.1 s"));
+    });
+}
+
+#[test]
+fn a_task_works_on_while_its_store_is_gone() {
+    test(async |dir, setup| {
+        let (vm, attempt) = (TestVm::new(dir, setup, BackendName::Native), dispatch(1).attempt);
+        vm.start(dispatch(1)).await;
+        let before = vm.checkpoint(attempt).await;
+        fs::remove_dir_all(dir.join("store")).unwrap();
+        let change = vm.ask(Command::Order(attempt, Order::CheckpointNow)).await;
+        assert!(matches!(change, Change::CheckpointFailed { number: 2, place: STORE, .. }), "{change:?}");
+        assert!(!dir.join("store").exists());
+        fs::create_dir(dir.join("store")).unwrap();
+        assert!(vm.checkpoint(attempt).await.work > before.work);
+    });
+}
+
+#[test]
+fn a_dump_that_hangs_is_given_up_and_cleared_away() {
+    if !have_criu() {
+        return;
+    }
+    test(async |dir, mut setup| {
+        let criu = dir.join("criu");
+        fs::write(&criu, "#!/bin/sh\nexec sleep 1000\n").unwrap();
+        fs::set_permissions(&criu, fs::Permissions::from_mode(0o755)).unwrap();
+        (setup.checkpoint.criu, setup.checkpoint.store_timeout_s) = (Some(criu), Span::whole(1));
+        let (vm, attempt) = (TestVm::new(dir, setup, BackendName::Criu), dispatch(1).attempt);
+        vm.start(dispatch(1)).await;
+        let change = vm.ask(Command::Order(attempt, Order::CheckpointNow)).await;
+        assert!(matches!(&change, Change::CheckpointFailed { reason, .. } if reason.contains("no progress")));
+        let faster = Command::Order(attempt, Order::SetRate(Rate::whole(50_000), Cpu::ZERO));
+        assert_eq!(vm.ask(faster).await, Change::Ended(Outcome::Finished));
+        vm.0.close(false).await;
+        assert!(entries(&dir.join("store/run")).is_empty() && children_of("thread-self").is_empty());
+    });
+}
+
+#[test]
+fn a_stop_at_any_moment_of_a_checkpoint_or_restore_leaves_nothing() {
+    let criu = have_criu().then_some((BackendName::Criu, false));
+    for (backend, copy_on_write) in [(BackendName::Native, false), (BackendName::Native, true)].into_iter().chain(criu)
+    {
+        test(async |dir, mut setup| {
+            setup.checkpoint.copy_on_write = copy_on_write;
+            let vm = TestVm::new(dir, setup, backend);
+            vm.start(dispatch(0)).await;
+            let checkpoint = vm.checkpoint(dispatch(0).attempt).await;
+            vm.stop(dispatch(0).attempt).await;
+            let mut committed = vec![folder(dir, checkpoint)];
+            for number in 1..30 {
+                let plan = Plan { interval: Some(Work(1)), ..Plan::default() };
+                let Dispatch { attempt, .. } = dispatch(number);
+                vm.0.obey(Command::Start(Dispatch { restore: Some(checkpoint), plan, ..dispatch(number) }));
+                tokio::time::sleep(Duration::from_micros(u64::from(number).pow(2) * 100)).await;
+                vm.0.obey(Command::Order(attempt, Order::Stop));
+                loop {
+                    match vm.report().await.change {
+                        Change::Started => {}
+                        Change::Committed(commit) => {
+                            let id = CheckpointId { attempt, number: commit.number };
+                            committed.push(folder(dir, Checkpoint { id, ..checkpoint }));
+                        }
+                        change => break assert_eq!(change, Change::Ended(Outcome::Stopped)),
+                    }
+                }
+            }
+            vm.0.close(false).await;
+            let mut found = entries(&dir.join("store/run"));
+            found.sort();
+            committed.sort();
+            assert_eq!(found, committed);
+            assert_eq!(children_of("thread-self"), []);
+        });
+    }
+}
