@@ -4,7 +4,7 @@
 
 - name: Look for an earlier run of this name
   ansible.builtin.stat:
-    path: "{{ gloudsim_run_dir }}/out/journal"
+    path: "{{ gloudsim_run_dir }}/out/manifest.json"
     get_checksum: false
   register: experiment_earlier
 

@@ -2,10 +2,9 @@
 - name: List the runs
   ansible.builtin.find:
     paths: "{{ gloudsim_runs_dir }}"
-    patterns: out
-    file_type: directory
+    patterns: manifest.json
     recurse: true
-    depth: 2
+    depth: 3
   register: master_runs
 
 - name: Keep a run that was not collected
@@ -14,7 +13,7 @@
     fail_msg: >-
       The run {{ item }} is not in {{ gloudsim_results_dir }}. Fetch it with collect.yml, or add -e gloudsim_force=true.
     quiet: true
-  loop: "{{ master_runs.files | map(attribute='path') | map('dirname') | map('basename') }}"
+  loop: "{{ master_runs.files | map(attribute='path') | map('dirname') | map('dirname') | map('basename') }}"
 
 - name: Stop the master
   ansible.builtin.shell: systemctl stop 'gloudsim-master@*'; systemctl reset-failed 'gloudsim-master@*'  # noqa: command-instead-of-module

@@ -8,7 +8,7 @@
   ansible.builtin.command:
     argv: "{{ ['rm', '--recursive', '--force', '--verbose', '--one-file-system'] + program_loose_files + folders }}"
   vars:
-    folders: [/etc/gloudsim, /var/lib/gloudsim, /var/log/gloudsim, /var/cache/gloudsim, /dev/shm/gloudsim, "{{ gloudsim_running_dir }}"]
+    folders: [/etc/gloudsim, /var/lib/gloudsim, /var/log/gloudsim, /var/cache/gloudsim, "{{ gloudsim_running_dir }}"]
   register: program_deleted
   changed_when: program_deleted.stdout != ''
   notify: Reload systemd
