@@ -18,6 +18,7 @@ use crate::error::Error;
 use crate::mailbox::{Job, Mailbox, finished};
 use crate::process::{self, Event, Process};
 use crate::run::Rig;
+use crate::share::Share;
 use crate::store::image::{Draft, Image, Rest};
 
 /// An attempt, as the rest of the agent sees it.
@@ -52,6 +53,7 @@ impl Attempt {
             rig,
             report,
             task,
+            share: Share::new(self.dispatch.rate, task.settings.cpu, rig.limiter.clone()),
             process: None,
             started: false,
             job: None,
@@ -62,6 +64,7 @@ impl Attempt {
         driver.job = Some(Box::pin(async move { Step::Spawned(rig.spawn(task, self.dispatch.restore).await) }));
         let last = driver.run().await;
         report(clock::now(), last);
+        driver.share.release().await;
     }
 }
 
@@ -91,6 +94,7 @@ struct Driver<'a> {
     rig: &'a Rig,
     report: &'a dyn Fn(Time, Report),
     task: Blueprint,
+    share: Share,
     process: Option<Process>,
     /// Whether the process has begun to work, and so takes orders.
     started: bool,
@@ -114,6 +118,7 @@ impl Driver<'_> {
                 biased;
                 event = next(self.process.as_ref()) => self.hear(event),
                 step = finished(&mut self.job) => self.advance(step),
+                () = self.share.confined() => self.apply_share(),
                 order = self.attempt.orders.next() => self.input(clock::now(), Input::Order(order)),
                 () = clock::until(timeout) => self.input(clock::now(), Input::Timer),
             }
@@ -137,14 +142,18 @@ impl Driver<'_> {
             match action {
                 Action::Checkpoint(id, place) => {
                     self.underway = Some(Box::new(Underway { id, place, dumped: None, resumed: None }));
+                    self.share.lift();
                     self.order(if self.rig.copy_on_write { Verb::Fork } else { Verb::Pause }, 0);
                 }
                 Action::Discard(id, place) => self.rig.places.delete(id, place),
                 Action::SetRate(rate, cpu) => {
-                    (self.task.settings.rate, self.task.settings.cpu) = (rate.0, self.rig.burn(cpu));
-                    self.send_rate();
+                    self.share.change(rate, self.rig.burn(cpu));
+                    self.apply_share();
                 }
-                Action::Kill(_) => self.process.iter().for_each(Process::kill),
+                Action::Kill(_) => {
+                    self.process.iter().for_each(Process::kill);
+                    self.share.lift();
+                }
                 Action::Report(report) if matches!(report.change, Change::Ended(_)) => self.last = Some(report),
                 Action::Report(report) => (self.report)(at, report),
             }
@@ -157,9 +166,10 @@ impl Driver<'_> {
         }
     }
 
-    fn send_rate(&self) {
-        self.order(Verb::Rate, self.task.settings.rate);
-        self.order(Verb::Cpu, self.task.settings.cpu);
+    fn apply_share(&mut self) {
+        if let (true, Some(process)) = (self.started, &self.process) {
+            self.share.apply(process);
+        }
     }
 
     fn hear(&mut self, event: Event) {
@@ -173,6 +183,9 @@ impl Driver<'_> {
             WORKING if !self.started => self.start(at, work),
             WORKING => {
                 self.input(at, Input::Resumed(Some(Pause { work, cost: Span(notice.value) })));
+                if self.share.has_limit() {
+                    self.apply_share();
+                }
                 let Some(underway) = &mut self.underway else { return };
                 underway.resumed = Some(work);
                 if underway.dumped.is_none() && self.job.is_none() {
@@ -196,13 +209,13 @@ impl Driver<'_> {
     }
 
     fn start(&mut self, at: Time, work: Work) {
-        let Dispatch { restore, rate, cpu, .. } = self.attempt.dispatch;
+        let restore = self.attempt.dispatch.restore;
         (self.started, self.job) = (true, None);
         if let Some(saved) = restore.map(|checkpoint| checkpoint.work).filter(|&saved| saved != work) {
             return self.fail_to_start(format!("the task came back with {work} s of work, not {saved} s"));
         }
-        if (self.task.settings.rate, self.task.settings.cpu) != (rate.0, self.rig.burn(cpu)) {
-            self.send_rate();
+        if !self.share.is_plain(self.task.settings.rate, self.task.settings.cpu) {
+            self.apply_share();
         }
         self.input(at, Input::Started);
     }

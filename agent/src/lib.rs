@@ -5,6 +5,7 @@
 
 mod attempt;
 mod backend;
+mod cgroup;
 mod clock;
 mod error;
 mod mailbox;
@@ -13,6 +14,7 @@ mod process;
 mod run;
 mod sensor;
 mod session;
+mod share;
 mod store;
 mod work_dir;
 

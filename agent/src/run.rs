@@ -17,6 +17,7 @@ use tokio::task::{JoinSet, spawn_local};
 
 use crate::attempt::Attempt;
 use crate::backend::{self, Backend, Blueprint, Workshop};
+use crate::cgroup::Limiter;
 use crate::clock;
 use crate::error::Error;
 use crate::process::{Children, Process};
@@ -30,6 +31,7 @@ pub struct Vm {
     children: Rc<Children>,
     work_dir: Rc<WorkDir>,
     pub sensor: Rc<Sensor>,
+    limiter: Option<Rc<Limiter>>,
     /// The root of the ramdisk, and this agent's folder in it.
     ramdisk: (Box<Path>, String),
 }
@@ -44,7 +46,13 @@ impl Vm {
             tracing::warn!("{error}");
         }
         let children = Children::new().map_err(Error::System)?;
-        Ok(Vm { children, work_dir: work_dir.into(), sensor: Sensor::new().into(), ramdisk: (ramdisk.into(), folder) })
+        Ok(Vm {
+            children,
+            limiter: Limiter::new(&folder).map(Rc::new),
+            work_dir: work_dir.into(),
+            sensor: Sensor::new().into(),
+            ramdisk: (ramdisk.into(), folder),
+        })
     }
 }
 
@@ -53,6 +61,7 @@ pub struct Rig {
     pub backend: Box<dyn Backend>,
     pub places: Places,
     pub sensor: Rc<Sensor>,
+    pub limiter: Option<Rc<Limiter>>,
     pub timeout: Span,
     pub copy_on_write: bool,
     pub incremental: bool,
@@ -101,6 +110,7 @@ pub struct Run {
     rig: OnceCell<Rig>,
     attempts: RefCell<FxHashMap<AttemptId, Rc<Attempt>>>,
     workshop: Rc<Workshop>,
+    limiter: Option<Rc<Limiter>>,
     sensor: Rc<Sensor>,
 }
 
@@ -126,6 +136,7 @@ impl Run {
             rig: OnceCell::new(),
             attempts: RefCell::default(),
             workshop: workshop.into(),
+            limiter: vm.limiter.clone(),
             sensor: vm.sensor.clone(),
         }))
     }
@@ -144,6 +155,7 @@ impl Run {
             backend,
             places,
             sensor: self.sensor.clone(),
+            limiter: self.limiter.clone(),
             timeout: checkpoint.store_timeout_s,
             children: self.workshop.children.clone(),
             task: task.clone(),

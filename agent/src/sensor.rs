@@ -2,11 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gloudsim_engine::Memory;
 use gloudsim_proto::session::Machine;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, System};
+
+use crate::cgroup::{Group, Version};
 
 /// The memory that this process and its children could still take, within any cgroup limit.
 pub fn available_memory() -> Memory {
@@ -44,10 +46,9 @@ const V2: Names = Names { limit: "memory.max", usage: "memory.current", cache: [
 
 impl Sensor {
     pub fn new() -> Sensor {
-        let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         Sensor {
             system: RefCell::new(System::new()),
-            limits: limits(Path::new("/sys/fs/cgroup"), &membership),
+            limits: Group::own("memory").map(limits).unwrap_or_default(),
             kills_explained: Cell::new(oom_kills()),
             kills_seen: Cell::new(oom_kills()),
         }
@@ -87,17 +88,9 @@ impl Sensor {
     }
 }
 
-fn limits(root: &Path, membership: &str) -> Vec<Limit> {
-    let mut limits = Vec::new();
-    for line in membership.lines() {
-        let (mount, names, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-            [_, "", group] => (root.into(), &V2, group),
-            [_, "memory", group] => (root.join("memory"), &V1, group),
-            _ => continue,
-        };
-        let groups = Path::new(group.trim_start_matches('/')).ancestors();
-        limits.extend(groups.map(|group| Limit { folder: mount.join(group), names }));
-    }
+fn limits(Group { version, mount, name }: Group) -> Vec<Limit> {
+    let names = if version == Version::One { &V1 } else { &V2 };
+    let mut limits: Vec<_> = name.ancestors().map(|name| Limit { folder: mount.join(name), names }).collect();
     // Version 1 writes "no limit" as a huge number.
     limits.retain(|limit| limit.number(limit.names.limit).is_some_and(|bytes| bytes < 1 << 60));
     limits
@@ -140,7 +133,7 @@ mod tests {
         ] {
             fs::write(root.path().join(file), text).unwrap();
         }
-        let limits = limits(root.path(), "3:cpu:/other\n0::/slice/agent\n");
+        let limits = limits(Group::find(root.path(), "3:cpu:/other\n0::/slice/agent\n", "memory").unwrap());
         assert_eq!(limits.iter().map(Limit::free).collect::<Vec<_>>(), [Some(400)]);
     }
 }

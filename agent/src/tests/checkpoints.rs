@@ -55,25 +55,44 @@ fn criu_checkpoints_move_from_vm_to_vm() {
     }
 }
 
-#[test]
-fn an_incremental_checkpoint_shares_what_did_not_change_and_outlives_its_base() {
+/// Takes checkpoints of a task that rewrites a part of its memory between them, and restores from the last alone.
+fn increments_add_up(backend: BackendName) {
     test(async |dir, mut setup| {
-        (setup.checkpoint.incremental, setup.task.dirty_rate) = (true, 0.02);
-        let (vm, attempt) = (TestVm::new(dir, setup, BackendName::Native), dispatch(1).attempt);
-        vm.start(dispatch(1)).await;
-        let base = vm.checkpoint(attempt).await;
-        tokio::time::sleep(Duration::from_millis(200)).await;
-        let next = vm.checkpoint(attempt).await;
+        (setup.checkpoint.incremental, setup.task.dirty_rate) = (true, 0.005);
+        let (vm, attempt) = (TestVm::new(dir, setup, backend), dispatch(1).attempt);
+        let pid = vm.start(dispatch(1)).await;
+        let (first, mut taken) = (memory_of(pid, dispatch(1).memory), Vec::new());
+        for _ in 0..3 {
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            taken.push(vm.checkpoint(attempt).await);
+        }
+        // From here on the task all but stands still, so its memory can be compared.
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        vm.0.obey(Command::Order(attempt, Order::SetRate(Rate(1), Cpu::ZERO)));
+        let last = vm.checkpoint(attempt).await;
+        let memory = memory_of(pid, dispatch(1).memory);
+        assert!(memory != first);
         vm.stop(attempt).await;
-        let links = |name| fs::metadata(folder(dir, next).join(name)).unwrap().nlink();
-        assert_eq!((links("memory-0"), links("memory-11")), (1, 2));
-        assert!(
-            fs::read(folder(dir, base).join("memory-0")).unwrap()
-                != fs::read(folder(dir, next).join("memory-0")).unwrap()
-        );
-        fs::remove_dir_all(folder(dir, base)).unwrap();
-        vm.start(Dispatch { restore: Some(next), ..dispatch(2) }).await;
+
+        let files = crate::store::image::files(&folder(dir, last)).unwrap();
+        let files = files.iter().map(|name| fs::metadata(folder(dir, last).join(name)).unwrap());
+        let written: u64 = files.filter(|file| file.nlink() == 1).map(|file| file.len()).sum();
+        assert!(written < dispatch(1).memory.bytes() / 2, "{written}");
+        taken.into_iter().for_each(|earlier| fs::remove_dir_all(folder(dir, earlier)).unwrap());
+        let pid = vm.start(Dispatch { restore: Some(last), rate: Rate(1), ..dispatch(2) }).await;
+        assert!(memory_of(pid, dispatch(2).memory) == memory, "the memory changed");
     });
+}
+
+#[test]
+fn native_increments_add_up() {
+    increments_add_up(BackendName::Native);
+}
+
+#[test]
+#[ignore = "needs root, CRIU and a kernel that tracks soft-dirty pages"]
+fn criu_increments_add_up() {
+    increments_add_up(BackendName::Criu);
 }
 
 #[test]

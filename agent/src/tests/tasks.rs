@@ -1,10 +1,12 @@
 use std::collections::HashSet;
 
 use gloudsim_engine::message::Fault;
+use gloudsim_engine::scenario::CpuMode;
 use gloudsim_engine::workload::{Failure, FailureKind};
 use nix::sys::signal::{Signal, kill};
 
 use super::*;
+use crate::cgroup::Group;
 
 #[test]
 fn no_two_pages_are_alike_though_the_memory_file_is_small() {
@@ -100,5 +102,38 @@ fn many_empty_tasks_each_start_and_finish_once() {
             }
         }
         assert!(started.is_empty() && children_of("thread-self").is_empty());
+    });
+}
+
+#[test]
+fn a_granted_share_is_a_cgroup_limit_that_goes_with_its_task() {
+    if !have_criu() {
+        return;
+    }
+    test(async |dir, mut setup| {
+        setup.task.cpu = CpuMode::Trace;
+        let (vm, half) = (TestVm::new(dir, setup, BackendName::Criu), Rate::from_f64(0.5));
+        let mut restore = None;
+        for dispatch in [dispatch(1), dispatch(2)] {
+            let pid = vm.start(Dispatch { rate: half, cpu: Cpu::from_f64(0.25), restore, ..dispatch }).await;
+            let limited_to = async |quota: &str| loop {
+                let membership = fs::read_to_string(format!("/proc/{pid}/cgroup")).unwrap();
+                let group = Group::find(Path::new("/sys/fs/cgroup"), &membership, "cpu").unwrap();
+                let folder = group.mount.join(group.name);
+                let text = ["cpu.max", "cpu.cfs_quota_us"].map(|name| fs::read_to_string(folder.join(name)));
+                if text.iter().flatten().any(|text| text.split_whitespace().next() == Some(quota)) {
+                    break folder;
+                }
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            };
+            limited_to("5000").await;
+            restore = Some(vm.checkpoint(dispatch.attempt).await);
+            limited_to("5000").await;
+            vm.0.obey(Command::Order(dispatch.attempt, Order::SetRate(half, Cpu::from_f64(0.1))));
+            let folder = limited_to("2000").await;
+            vm.stop(dispatch.attempt).await;
+            vm.0.close(false).await;
+            assert!(!folder.exists());
+        }
     });
 }

@@ -1,0 +1,106 @@
+#!/usr/bin/env python3
+"""For how long a checkpoint makes a task stand still, beside a bare `criu dump` and a plain write and sync.
+
+Ours are the costs in `events.csv`, which the tasks measure themselves. The bare dump is of the same process, to the
+same folder. Each figure is a median. It needs root and CRIU.
+"""
+
+import argparse
+import csv
+import os
+import shutil
+import signal
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from fidelity import descendants, first_attempt_of
+
+SIZES_MIB = [10, 80, 240]
+SAMPLES = 9
+INTERVAL_S = 0.4
+
+
+def start(gloudsim: str, folder: Path, size: int, length_s: float, keys: list[str]) -> "subprocess.Popen[bytes]":
+    """Starts a run of one task, whose store and results are in `folder`."""
+    (folder / "store").mkdir()
+    (folder / "workload.csv").write_text(f"job,length_s,memory_mib\n1,{length_s},{size}\n")
+    (folder / "scenario.toml").write_text(f'[cluster]\nvms = 1\n[[stores]]\nname = "s"\npath = "{folder}/store"\n')
+    command = [gloudsim, "run", "scenario.toml", "--workload", "workload.csv", "--out", "out"]
+    command += [f"--set=checkpoint.{key}" for key in keys]
+    return subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def ours(gloudsim: str, root: str, size: int, *keys: str) -> float:
+    """The cost of a checkpoint."""
+    with tempfile.TemporaryDirectory(dir=root) as folder:
+        fixed = ["policy=fixed", f"interval_s={INTERVAL_S}", *keys]
+        if start(gloudsim, Path(folder), size, (SAMPLES + 0.5) * INTERVAL_S, fixed).wait() != 0:
+            raise SystemExit(f"gloudsim run failed with {keys}; `gloudsim doctor` may tell why")
+        with Path(folder, "out/events.csv").open() as events:
+            return statistics.median(float(row["cost_s"]) for row in csv.DictReader(events) if row["operation_s"])
+
+
+def bare_dump(gloudsim: str, root: str, size: int) -> float:
+    """The time of `criu dump`."""
+    with tempfile.TemporaryDirectory(dir=root) as folder:
+        run = start(gloudsim, Path(folder), size, 600, ["policy=none", "backend=criu"])
+        tasks: list[int] = []
+        while not tasks and run.poll() is None:
+            time.sleep(1)
+            tasks = [pid for pid in descendants(run.pid) if first_attempt_of(pid) == 0]
+        times = []
+        try:
+            for _ in range(SAMPLES):
+                time.sleep(INTERVAL_S)
+                images = tempfile.mkdtemp(dir=folder)
+                command = ["criu", "dump", "--leave-running", "--manage-cgroups=ignore", f"-t{tasks[0]}", "-D", images]
+                began = time.perf_counter()
+                subprocess.run(command, check=True, capture_output=True)
+                times.append(time.perf_counter() - began)
+                shutil.rmtree(images)
+        finally:
+            run.send_signal(signal.SIGINT)
+            run.wait()
+        return statistics.median(times)
+
+
+def plain_write(root: str, size: int) -> float:
+    """The time to write and sync so many random bytes."""
+    data, times = os.urandom(size << 20), []
+    for _ in range(SAMPLES):
+        time.sleep(INTERVAL_S / 4)
+        with tempfile.NamedTemporaryFile(dir=root, buffering=0) as file:
+            began = time.perf_counter()
+            file.write(data)
+            os.fsync(file.fileno())
+            times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def main() -> None:
+    """Prints a row for each size and mode."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gloudsim", default="target/release/gloudsim", type=os.path.abspath)
+    parser.add_argument("--store", default="/dev/shm", type=os.path.abspath, help="where all of it is written")
+    parser.add_argument("--sizes", default=SIZES_MIB, type=int, nargs="+", metavar="MIB")
+    arguments = parser.parse_args()
+    print(f"{'MiB':>4}  {'mode':14}{'ours':>9}  {'peer':16}{'':>9}{'ratio':>7}{'target':>8}")
+    for size in arguments.sizes:
+        where = (arguments.gloudsim, arguments.store, size)
+        dump, write = bare_dump(*where), plain_write(arguments.store, size)
+        for mode, keys, peer, theirs, target in [
+            ("criu", ["backend=criu"], "criu dump", dump, 1.15),
+            ("native", ["backend=native"], "write and sync", write, 1.25),
+            ("copy-on-write", ["backend=native", "copy_on_write=true"], "criu dump", dump, 0.1),
+        ]:
+            cost = ours(*where, *keys)
+            verdict = "met" if cost <= target * theirs else "MISSED"
+            times = f"{cost * 1000:6.1f} ms  {peer:16}{theirs * 1000:6.1f} ms"
+            print(f"{size:4}  {mode:14}{times}{cost / theirs:7.2f}{target:8.2f}  {verdict}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
