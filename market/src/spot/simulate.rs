@@ -1,0 +1,201 @@
+//! One job on spot instances, in virtual time.
+
+use gloudsim_engine::{Money, Span, Time};
+
+use super::{Billing, Costs, Decision, Lease, Migration, Offer, Policy, PolicyKind, Situation, Terms, timed_relaunch};
+
+/// A job, a bid and a policy.
+#[derive(Clone, Debug)]
+pub struct Experiment<'a> {
+    /// The markets that the job may use; at least one.
+    pub offers: Vec<Offer<'a>>,
+    /// How to choose among them.
+    pub migration: Migration,
+    /// The bid for an instance of size 1.
+    pub bid: Money,
+    /// When to checkpoint.
+    pub policy: PolicyKind,
+    /// How much history the policies learn from.
+    pub window: Span,
+    /// The job's length on an instance of size 1.
+    pub work: Span,
+    /// What checkpoints and restarts take.
+    pub costs: Costs,
+    /// The provider's rules.
+    pub billing: Billing,
+    /// Keep the last instance to the end of its hour.
+    pub delay_termination: bool,
+    /// Hold back each relaunch to win free partial hours.
+    pub time_relaunch: bool,
+    /// A job that is not done by then did not finish.
+    pub horizon: Time,
+}
+
+/// What happened from one start.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Run {
+    /// From the start to the end of the work, or `None` if that did not come by the horizon.
+    pub time: Option<Span>,
+    /// The bill.
+    pub cost: Money,
+    /// Each instance, with the index of its market.
+    pub leases: Vec<(usize, Lease)>,
+    /// When each checkpoint started, whether or not it was committed.
+    pub checkpoints: Vec<Time>,
+}
+
+/// Means over the runs that finished. Each is `None` if none did.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outcome {
+    /// The number of runs.
+    pub starts: usize,
+    /// How many of them finished.
+    pub finished: usize,
+    /// The mean bill.
+    pub cost: Option<Money>,
+    /// The mean time.
+    pub time: Option<Span>,
+    /// The mean number of checkpoints started.
+    pub checkpoints: Option<f64>,
+    /// The mean number of restarts.
+    pub restarts: Option<f64>,
+}
+
+impl Outcome {
+    /// Mean cost times mean time, in dollar-minutes. `None` unless every run finished, since those that did are the
+    /// lucky ones.
+    pub fn product(&self) -> Option<f64> {
+        (self.finished == self.starts).then_some(self.cost?.as_f64() * self.time?.as_f64() / 60.0)
+    }
+
+    /// The product over that of `other`.
+    pub fn against(&self, other: &Outcome) -> Option<f64> {
+        Some(self.product()? / other.product().filter(|&product| product > 0.0)?)
+    }
+}
+
+/// `count` instants, evenly spaced from `from` up to but not including `to`.
+pub fn spaced_starts(from: Time, to: Time, count: usize) -> Vec<Time> {
+    let offset = |index: usize| u128::from(to.since(from).0) * index as u128 / count as u128;
+    (0..count).map(|index| from + Span(offset(index) as u64)).collect()
+}
+
+impl Experiment<'_> {
+    /// Runs the job from each start.
+    pub fn runs(&self, starts: &[Time]) -> impl Iterator<Item = Run> {
+        let terms = |offer: &Offer| Terms { bid: offer.bid(self.bid), billing: self.billing, window: self.window };
+        let mut policies: Vec<_> = self.offers.iter().map(|offer| Policy::new(self.policy, terms(offer))).collect();
+        starts.iter().map(move |&start| self.run(start, &mut policies))
+    }
+
+    /// Runs the job from each start, and takes the means.
+    pub fn outcome(&self, starts: &[Time]) -> Outcome {
+        let (mut finished, mut sums) = (0, [0.0; 4]);
+        for run in self.runs(starts) {
+            let Some(time) = run.time else { continue };
+            let values =
+                [run.cost.as_f64(), time.as_f64(), run.checkpoints.len() as f64, run.leases.len() as f64 - 1.0];
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+            finished += 1;
+        }
+        let [cost, time, checkpoints, restarts] = sums.map(|sum| (finished > 0).then(|| sum / finished as f64));
+        let (cost, time) = (cost.map(Money::from_f64), time.map(Span::from_f64));
+        Outcome { starts: starts.len(), finished, cost, time, checkpoints, restarts }
+    }
+
+    fn run(&self, start: Time, policies: &mut [Policy]) -> Run {
+        let (mut run, mut now, mut left) = (Run::default(), start, self.work);
+        while let Some((market, launch)) = self.launch(now, !run.leases.is_empty()) {
+            let offer = &self.offers[market];
+            let eviction = offer.prices.eviction(offer.bid(self.bid), launch);
+            let restart = if run.leases.is_empty() { Span::ZERO } else { self.costs.restart };
+            let needed = left.scaled(1.0 / offer.size);
+            let instance = Instance { experiment: self, offer, launch, eviction };
+            let stop = match instance.work(launch + restart, needed, &mut policies[market], &mut run.checkpoints) {
+                Ok(done) => {
+                    run.time = Some(done.since(start));
+                    if self.delay_termination { self.billing.delayed_stop(launch, done) } else { done }
+                }
+                Err(saved) => {
+                    left = left.saturating_sub(saved.scaled(offer.size));
+                    self.horizon
+                }
+            };
+            let lease = Lease::until(launch, stop, eviction);
+            run.cost += self.billing.bill(offer.prices, lease);
+            run.leases.push((market, lease));
+            if run.time.is_some() {
+                break;
+            }
+            now = lease.end;
+        }
+        run
+    }
+
+    /// The market and the instant of the next launch, if there is one before the horizon.
+    fn launch(&self, mut now: Time, relaunch: bool) -> Option<(usize, Time)> {
+        loop {
+            let grants = self.offers.iter().filter_map(|offer| offer.prices.grant(offer.bid(self.bid), now));
+            now = grants.min().filter(|&grant| grant < self.horizon)?;
+            let markets = self.offers.iter().map(|offer| (offer.prices.until(now), offer.bid(self.bid), offer.size));
+            let market = self.migration.choose(markets, self.window)?;
+            if !(relaunch && self.time_relaunch) {
+                return Some((market, now));
+            }
+            let (prices, bid) = (self.offers[market].prices, self.offers[market].bid(self.bid));
+            let launch = now + timed_relaunch(prices.until(now), bid, self.window, self.costs.restart);
+            match prices.eviction(bid, now) {
+                Some(gone) if gone <= launch => now = gone,
+                _ => return (launch < self.horizon).then_some((market, launch)),
+            }
+        }
+    }
+}
+
+struct Instance<'a> {
+    experiment: &'a Experiment<'a>,
+    offer: &'a Offer<'a>,
+    launch: Time,
+    eviction: Option<Time>,
+}
+
+impl Instance<'_> {
+    /// Works from `now`. Returns when the job ended, or else how much of it this instance saved.
+    fn work(
+        &self,
+        mut now: Time,
+        needed: Span,
+        policy: &mut Policy,
+        checkpoints: &mut Vec<Time>,
+    ) -> Result<Time, Span> {
+        let Experiment { costs, horizon, .. } = *self.experiment;
+        let end = self.eviction.map_or(horizon, |eviction| eviction.min(horizon));
+        let warned = self.eviction.map(|eviction| eviction.back(policy.warning()));
+        let (mut saved, mut unsaved) = (Span::ZERO, Span::ZERO);
+        while now < end {
+            let left = needed - saved - unsaved;
+            let eviction = self.eviction.filter(|_| warned <= Some(now));
+            let (past, age) = (self.offer.prices.until(now), now.since(self.launch));
+            let decision = policy.decide(&Situation { past, age, unsaved, left, costs, eviction });
+            let due = match decision {
+                Decision::CheckpointIn(wait) | Decision::AskIn(wait) => Some(now + wait),
+                Decision::Wait => None,
+            };
+            let events = [due, self.offer.prices.next_change(now), warned.filter(|&warned| warned > now)];
+            let next = events.into_iter().flatten().fold(end, Time::min);
+            if now + left <= next {
+                return Ok(now + left);
+            }
+            unsaved += next.since(now);
+            now = next;
+            if matches!(decision, Decision::CheckpointIn(_)) && due == Some(now) {
+                checkpoints.extend((now < end).then_some(now));
+                now = now + costs.checkpoint;
+                if now <= end {
+                    saved += std::mem::take(&mut unsaved);
+                }
+            }
+        }
+        Err(saved)
+    }
+}
