@@ -1,0 +1,109 @@
+//! The ways to plan, and their settings.
+
+use gloudsim_engine::Span;
+
+use crate::spot::{Billing, DAY, HOUR, named};
+
+/// SOMPI, its ablations and its baselines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// SOMPI that plans again whenever its groups fail or prices call for it, in place of once a window, and that
+    /// spends spare time waiting for low prices.
+    Sompi,
+    /// SOMPI as published, with its slips corrected.
+    Paper,
+    /// [`Method::Paper`] with one group.
+    NoReplicas,
+    /// [`Method::Paper`] without checkpoints inside a window.
+    NoCheckpoints,
+    /// [`Method::Paper`] with one plan for the whole job.
+    NoReplanning,
+    /// [`Method::Paper`] with one group and no checkpoints inside a window.
+    AllUnable,
+    /// The cheapest on-demand type that meets the deadline.
+    OnDemand,
+    /// One group, a bid that is always met, and no checkpoints.
+    SpotInf,
+    /// One group, a bid at its mean price, and no checkpoints.
+    SpotAvg,
+    /// A stand-in for Marathe et al.: the fastest type in up to three zones, one bid and Daly's interval.
+    Marathe,
+    /// The same stand-in on the cheapest type.
+    MaratheOpt,
+    /// Uniform Progress, of Wu et al.
+    UniformProgress,
+}
+
+named!(Method {
+    Sompi = "sompi",
+    Paper = "sompi-paper",
+    NoReplicas = "without-replicas",
+    NoCheckpoints = "without-checkpoints",
+    NoReplanning = "without-replanning",
+    AllUnable = "all-unable",
+    OnDemand = "on-demand",
+    SpotInf = "spot-inf",
+    SpotAvg = "spot-avg",
+    Marathe = "marathe-stand-in",
+    MaratheOpt = "marathe-opt-stand-in",
+    UniformProgress = "uniform-progress",
+});
+
+impl Method {
+    /// Whether it plans again when prices or failures call for it, and not only between windows.
+    pub fn reacts(self) -> bool {
+        self == Method::Sompi
+    }
+
+    /// Whether it cuts the job into windows.
+    pub fn has_windows(self) -> bool {
+        matches!(self, Method::Paper | Method::NoReplicas | Method::NoCheckpoints | Method::AllUnable)
+    }
+
+    pub(super) fn is_marathe(self) -> bool {
+        matches!(self, Method::Marathe | Method::MaratheOpt)
+    }
+
+    /// Whether it has no means of meeting a deadline but luck.
+    pub(super) fn is_naive(self) -> bool {
+        matches!(self, Method::SpotInf | Method::SpotAvg | Method::UniformProgress)
+    }
+
+    pub(super) fn checkpoints(self) -> bool {
+        !self.is_naive() && !matches!(self, Method::NoCheckpoints | Method::AllUnable)
+    }
+
+    pub(super) fn most_groups(self, allowed: usize) -> usize {
+        match self {
+            Method::OnDemand => 0,
+            Method::Sompi | Method::Paper | Method::NoCheckpoints | Method::NoReplanning => allowed,
+            Method::Marathe | Method::MaratheOpt => 3,
+            _ => 1,
+        }
+    }
+}
+
+/// The settings that all methods share.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    /// The most groups that run at once.
+    pub groups: usize,
+    /// The share of the time that the on-demand type should leave free.
+    pub slack: f64,
+    /// The work of a window, on the on-demand type.
+    pub window: Span,
+    /// How much history to plan from.
+    pub history: Span,
+    /// Leave spot in time to meet the deadline. Without this only the expected time is bounded.
+    pub leave_in_time: bool,
+    /// The provider's rules, for replays.
+    pub billing: Billing,
+}
+
+impl Default for Settings {
+    /// The paper's, but for `leave_in_time`.
+    fn default() -> Settings {
+        let (window, history) = (HOUR.scaled(15.0), DAY.scaled(2.0));
+        Settings { groups: 4, slack: 0.2, window, history, leave_in_time: true, billing: Billing::ProRata }
+    }
+}

@@ -1,0 +1,139 @@
+//! A plan for one window, and the rules by which any driver carries it out.
+
+use gloudsim_engine::{Money, Span, Time};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::Machine;
+use crate::spot::MINUTE;
+
+/// The version of a stored [`Plan`].
+pub const PLAN_FORMAT: u32 = 1;
+
+/// One copy of the job on one circle group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replica {
+    /// The group's index in its problem.
+    pub group: usize,
+    /// The group's market.
+    pub market: String,
+    /// The application on its type.
+    #[serde(flatten)]
+    pub machine: Machine,
+    /// It runs while the price is at most this.
+    #[serde(rename = "bid_usd")]
+    pub bid: Money,
+    /// The most work between checkpoints, or `None` to take none before the window's end.
+    #[serde(rename = "interval_s")]
+    pub interval: Option<Span>,
+}
+
+/// Where the job runs from one share of its work to another.
+///
+/// Each replica runs [`Plan::piece`] after piece. The first to commit `to` stops the others. If all fail, or the clock
+/// reaches [`Plan::leave_at`], the job goes on from the furthest checkpoint on `fallback`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// [`PLAN_FORMAT`].
+    #[serde(deserialize_with = "known_format")]
+    pub format: u32,
+    /// The share of the job that is saved at the start.
+    pub from: f64,
+    /// The share that is done at the window's end.
+    pub to: f64,
+    /// The copies on spot; none, to run on demand.
+    pub replicas: Vec<Replica>,
+    /// If set, there are no replicas: run nothing, and plan again at this time.
+    #[serde(rename = "wait_until_unix_s")]
+    pub wait_until: Option<Time>,
+    /// The on-demand type.
+    pub fallback: Machine,
+    /// When the job must be done.
+    #[serde(rename = "deadline_unix_s")]
+    pub deadline: Time,
+    /// Whether to leave spot in time for that.
+    pub leave_in_time: bool,
+    /// The model's cost for the window.
+    #[serde(rename = "expected_cost_usd")]
+    pub expected_cost: Money,
+    /// The model's time for the window.
+    #[serde(rename = "expected_time_s")]
+    pub expected_time: Span,
+    /// The model's chance that the window overruns its share of the time, were spot never left early.
+    pub overrun_chance: f64,
+}
+
+fn known_format<'de, D: Deserializer<'de>>(from: D) -> Result<u32, D::Error> {
+    match u32::deserialize(from)? {
+        format if format <= PLAN_FORMAT => Ok(format),
+        newer => Err(serde::de::Error::custom(format!("plan format {newer} is newer than {PLAN_FORMAT}"))),
+    }
+}
+
+/// Work up to a checkpoint, or to the end of the job.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Piece {
+    /// The share of the job that is done after it.
+    pub to: f64,
+    /// When the work ends and the checkpoint starts.
+    pub work_ends: Time,
+    /// When the checkpoint commits. The end of the job needs none.
+    pub ends: Time,
+}
+
+impl Plan {
+    /// The last instant at which the fallback can take over from `saved` and still meet the deadline.
+    pub fn leave_at(&self, saved: f64) -> Option<Time> {
+        self.limits().leave_at(saved)
+    }
+
+    /// What `replica` does next, when it is ready to work from `from` at `now` and the furthest checkpoint of any
+    /// replica is `saved`. It works for its interval, but checkpoints sooner if that keeps the job on spot. `None`
+    /// means that it can save nothing more in time, and should be stopped.
+    pub fn piece(&self, replica: &Replica, from: f64, now: Time, saved: f64) -> Option<Piece> {
+        self.limits().piece(&replica.machine, replica.interval, from, now, saved)
+    }
+
+    fn limits(&self) -> Limits<'_> {
+        Limits { to: self.to, fallback: &self.fallback, deadline: self.leave_in_time.then_some(self.deadline) }
+    }
+}
+
+/// What bounds a replica's pieces.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits<'a> {
+    pub to: f64,
+    pub fallback: &'a Machine,
+    pub deadline: Option<Time>,
+}
+
+impl Limits<'_> {
+    fn leave_at(&self, saved: f64) -> Option<Time> {
+        // Recovery is allowed for even before the first checkpoint, so that a commit never moves this earlier.
+        Some(self.deadline?.back(self.fallback.recovery + self.fallback.run_time.scaled(1.0 - saved)))
+    }
+
+    fn piece(&self, machine: &Machine, interval: Option<Span>, from: f64, now: Time, saved: f64) -> Option<Piece> {
+        let room = self.leave_at(saved).map_or(Span::UNLIMITED, |leave| leave.since(now));
+        let rest = machine.run_time.scaled(self.to - from);
+        let closing = if self.to < 1.0 { machine.checkpoint } else { Span::ZERO };
+        // The grace keeps rounding from leaving a sliver with a checkpoint of its own.
+        if interval.is_none_or(|interval| rest <= interval + Span::whole(1)) && rest + closing <= room {
+            return Some(Piece { to: self.to, work_ends: now + rest, ends: now + rest + closing });
+        }
+        let work = interval?.min(room.saturating_sub(machine.checkpoint));
+        let to = from + work.as_f64() / machine.run_time.as_f64();
+        let worthwhile = work >= interval?.min(machine.checkpoint.max(MINUTE));
+        worthwhile.then(|| Piece { to, work_ends: now + work, ends: now + work + machine.checkpoint })
+    }
+
+    /// The share of the job that a replica saves from `from` if it never fails, and its number of pieces.
+    pub fn reach(&self, machine: &Machine, checkpoints: bool, mut from: f64, mut now: Time) -> (f64, usize) {
+        let mut pieces = 0;
+        while from < self.to
+            && let Some(piece) = self.piece(machine, checkpoints.then_some(Span::UNLIMITED), from, now, from)
+        {
+            (from, now, pieces) = (piece.to, piece.ends, pieces + 1);
+        }
+        (from, pieces)
+    }
+}
