@@ -1,0 +1,167 @@
+//! FairCloud as the scheduler's policy: each task bids for one VM, and each of the cluster's VMs is a provider.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use gloudsim_engine::fleet::{Fleet, Need, Vm};
+use gloudsim_engine::policy::{Allocator, Decision, Grant, Observation, PolicyError, RunView, TaskView};
+use gloudsim_engine::record::Terms;
+use gloudsim_engine::scenario::AuctionSettings;
+use gloudsim_engine::workload::Workload;
+use gloudsim_engine::{Cpu, Memory, TaskId, VmId};
+
+use super::derive::user;
+use super::{Auctioneer, Award, Bid, Mechanism, Offer, Scale, Tenths, offer_of};
+
+/// The FairCloud auction, as an [`Allocator`].
+pub struct FairCloud {
+    settings: AuctionSettings,
+    seed: u64,
+    scale: Scale,
+    auctioneer: Auctioneer,
+    /// Tasks that were queued since the last round.
+    arrived: VecDeque<TaskId>,
+    waiting: BTreeSet<TaskId>,
+    /// The awards of the last round that have yet to be placed.
+    awards: VecDeque<Award>,
+    /// The capacity that each running task holds, and that each VM has sold.
+    held: HashMap<TaskId, Tenths>,
+    sold: Vec<Tenths>,
+    /// VMs whose room may not be what the auctioneer thinks, such as those that are down. Each round looks at them.
+    watched: BTreeSet<VmId>,
+    round_due: bool,
+}
+
+impl FairCloud {
+    /// The policy for a workload. A job's tasks share their user's price and profile.
+    pub fn new(workload: &Workload, settings: &AuctionSettings, seed: u64) -> FairCloud {
+        let scale = Scale::new(settings);
+        let mut bids = Vec::with_capacity(workload.tasks().len());
+        for job in workload.job_ids() {
+            let user = user(workload, job, settings, seed);
+            for task in workload.job_tasks(job).map(|id| workload.task(id)) {
+                let mut bid = Bid { submit: task.submit, length: task.length, ..user };
+                bid.counts[scale.fit(task.cpu, task.memory).0] = 1;
+                bids.push(bid);
+            }
+        }
+        FairCloud {
+            settings: settings.clone(),
+            seed,
+            scale,
+            auctioneer: Auctioneer::new(Mechanism::FairCloud, settings, &bids, &[]),
+            arrived: VecDeque::new(),
+            waiting: BTreeSet::new(),
+            awards: VecDeque::new(),
+            held: HashMap::new(),
+            sold: Vec::new(),
+            watched: BTreeSet::new(),
+            round_due: false,
+        }
+    }
+
+    fn capacity(&self, vm: &Vm) -> Tenths {
+        self.scale.capacity(vm.spec().cores.unwrap_or(Cpu::UNLIMITED), vm.spec().memory.unwrap_or(Memory::UNLIMITED))
+    }
+
+    /// Tells the auctioneer of new VMs, and of the room on those that are watched.
+    fn look_at(&mut self, fleet: &Fleet) {
+        let new = (self.sold.len()..fleet.vms().len()).map(|index| VmId(index as u32));
+        if new.len() > 0 {
+            let offer = |vm: &Vm| offer_of(&vm.spec().name, self.capacity(vm), &self.settings, self.seed);
+            let offers: Vec<Offer> = new.clone().map(|id| offer(fleet.vm(id))).collect();
+            self.auctioneer.add_offers(&offers);
+            self.sold.resize(fleet.vms().len(), 0);
+            self.watched.extend(new);
+            self.round_due = true;
+        }
+        let mut watched = std::mem::take(&mut self.watched);
+        watched.retain(|&id| {
+            let vm = fleet.vm(id);
+            let unsold = self.capacity(vm).saturating_sub(self.sold[id.index()]);
+            let room = if vm.is_open() { self.scale.capacity(vm.free_cpu(), vm.free_memory()) } else { 0 };
+            self.round_due |= self.auctioneer.set_free(id.index(), room.min(unsold));
+            room < unsold
+        });
+        self.watched = watched;
+    }
+
+    /// Places an award. If its VM has gone down or lost its room, the task waits again and nobody is scored.
+    fn place(&mut self, award: &Award, fleet: &Fleet) -> Option<Decision> {
+        let (task, lot) = (TaskId(award.bid as u32), award.lots[0]);
+        let (vm, size) = (VmId(lot.provider as u32), lot.size(award.level));
+        let (cpu, memory) = self.scale.resources(size);
+        if !fleet.fits(vm, &Need::new(memory, cpu)) {
+            self.watched.insert(vm);
+            self.auctioneer.submit(award.bid);
+            self.round_due = true;
+            return None;
+        }
+        self.auctioneer.score(award);
+        self.waiting.remove(&task);
+        self.held.insert(task, size);
+        self.sold[vm.index()] += size;
+        let terms = Terms { price: lot.price, ..Terms::default() };
+        Some(Decision::Place(task, Grant { vm, memory, cpu, rate: award.level.rate() }, Some(terms.into())))
+    }
+
+    /// With nothing running, a task can only be waiting for a VM to come back or for a reputation that no VM has. No
+    /// sale is under way that could raise one, and the run would never end.
+    fn hopeless(&self) -> Option<TaskId> {
+        if !self.held.is_empty() {
+            return None;
+        }
+        let best = self.watched.iter().map(|vm| self.auctioneer.reputation(vm.index())).fold(-1.0, f64::max);
+        self.waiting.iter().copied().find(|task| self.auctioneer.bid(task.index()).min_reputation > best)
+    }
+}
+
+impl Allocator for FairCloud {
+    fn admits(&self, task: &TaskView<'_>, fleet: &Fleet) -> bool {
+        // A task is one process, and cannot spread over several VMs.
+        fleet.vms().len() > 0 && self.scale.fit(task.cpu(), task.memory()).1 == 1
+    }
+
+    fn observe(&mut self, task: &TaskView<'_>, what: Observation) -> Result<(), PolicyError> {
+        match what {
+            Observation::Queued => self.arrived.push_back(task.id()),
+            Observation::Vacated(_, vm, _) => {
+                self.sold[vm.index()] -= self.held.remove(&task.id()).unwrap_or(0);
+                self.watched.insert(vm);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn decide(&mut self, run: &RunView<'_>) -> Result<Option<Decision>, PolicyError> {
+        loop {
+            while let Some(award) = self.awards.pop_front() {
+                if let Some(placed) = self.place(&award, run.fleet()) {
+                    return Ok(Some(placed));
+                }
+            }
+            self.look_at(run.fleet());
+            while let Some(task) = self.arrived.pop_front() {
+                if !self.auctioneer.can_serve(task.index()) {
+                    return Ok(Some(Decision::Reject(task)));
+                }
+                self.auctioneer.submit(task.index());
+                self.waiting.insert(task);
+                self.round_due = true;
+            }
+            if !std::mem::take(&mut self.round_due) {
+                break;
+            }
+            self.awards.extend(self.auctioneer.propose());
+        }
+        Ok(self.hopeless().map(|task| {
+            self.waiting.remove(&task);
+            self.auctioneer.withdraw(task.index());
+            Decision::Reject(task)
+        }))
+    }
+
+    fn first_waiting(&self) -> Option<TaskId> {
+        self.waiting.iter().copied().min_by_key(|task| self.auctioneer.rank(task.index()))
+    }
+}

@@ -1,0 +1,196 @@
+//! The dynamic algorithm as the scheduler's policy.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use gloudsim_engine::fleet::{Fleet, Need, Vm};
+use gloudsim_engine::message::Progress;
+use gloudsim_engine::policy::{Allocator, Decision, Grant, Observation, PolicyError, RunView, TaskView};
+use gloudsim_engine::scenario::PaymentSettings;
+use gloudsim_engine::workload::Workload;
+use gloudsim_engine::{AttemptId, Cpu, Money, Rate, TaskId, Time, VmId};
+
+use super::plans::{Plans, own_cores};
+
+/// A running task's share.
+#[derive(Clone, Copy, Debug)]
+struct Holding {
+    attempt: AttemptId,
+    vm: VmId,
+    share: Cpu,
+    /// Since when its chain's bill has not counted it.
+    since: Time,
+    /// Counts placements, so that the earliest is topped up first.
+    serial: u64,
+}
+
+/// Dynamic Min-Payment-OPT, as an [`Allocator`].
+pub struct MinPayment {
+    settings: PaymentSettings,
+    plans: Plans,
+    /// First come, first served.
+    queue: BTreeSet<(Time, TaskId)>,
+    holdings: HashMap<TaskId, Holding>,
+    /// The pool of cores that each VM draws on: its host's, or its own.
+    pools: Vec<usize>,
+    pool_of_host: HashMap<String, usize>,
+    pool_use: Vec<Cpu>,
+    /// The most cores that any one task could get.
+    largest: Cpu,
+    /// The tasks that got less than they wanted, with what they wanted, by pool and serial.
+    short: BTreeMap<(usize, u64), (TaskId, Cpu)>,
+    /// Pools in which cores were released.
+    released: Vec<usize>,
+    placements: u64,
+}
+
+impl MinPayment {
+    /// The policy for a workload.
+    pub fn new(workload: Arc<Workload>, settings: &PaymentSettings, seed: u64) -> MinPayment {
+        MinPayment {
+            settings: settings.clone(),
+            plans: Plans::new(workload, settings, seed),
+            queue: BTreeSet::new(),
+            holdings: HashMap::new(),
+            pools: Vec::new(),
+            pool_of_host: HashMap::new(),
+            pool_use: Vec::new(),
+            largest: Cpu::ZERO,
+            short: BTreeMap::new(),
+            released: Vec::new(),
+            placements: 0,
+        }
+    }
+
+    fn meet_new_vms(&mut self, fleet: &Fleet) {
+        for vm in (self.pools.len()..fleet.vms().len()).map(|index| fleet.vm(VmId(index as u32))) {
+            let (spec, new) = (vm.spec(), self.pool_use.len());
+            let shared = self.settings.host_cores.is_some();
+            let pool = if shared { *self.pool_of_host.entry(spec.host.clone()).or_insert(new) } else { new };
+            self.pools.push(pool);
+            self.pool_use.resize(new.max(pool + 1), Cpu::ZERO);
+            let cores = [spec.cores, self.settings.host_cores].into_iter().flatten();
+            self.largest = self.largest.max(cores.fold(self.settings.max_cores, Cpu::min));
+        }
+    }
+
+    #[inline]
+    fn available(&self, id: VmId, vm: &Vm) -> Cpu {
+        let in_pool = |cores: Cpu| cores.saturating_sub(self.pool_use[self.pools[id.index()]]);
+        self.settings.host_cores.map_or(vm.free_cpu(), |cores| in_pool(cores).min(vm.free_cpu()))
+    }
+
+    fn rate(&self, task: TaskId, share: Cpu) -> Rate {
+        Rate::from_f64(share.as_f64() / own_cores(self.plans.task(task))).max(Rate(1))
+    }
+
+    /// Gives the first in the queue its share, on the VM that has the least available of those that have enough.
+    fn place_first(&mut self, run: &RunView<'_>) -> Option<Decision> {
+        let task = run.task(self.queue.first()?.1);
+        let (id, now, need) = (task.id(), run.now(), Need::new(task.memory(), Cpu::ZERO));
+        let seats = self.settings.tasks_per_vm.map_or(usize::MAX, |most| most as usize);
+        let with_room = run.fleet().with_room(&need).filter(|(_, vm)| vm.attempts().len() < seats);
+        let candidates: Vec<(Cpu, VmId)> = with_room.map(|(id, vm)| (self.available(id, vm), id)).collect();
+        let cap = candidates.iter().map(|&(available, _)| available).max()?.min(self.largest);
+
+        let alpha = self.settings.alpha.unwrap_or(self.settings.prediction[0]);
+        let plan = self.plans.of(id);
+        let wanted = plan.share(now, alpha, self.largest);
+        if cap < wanted.min(self.settings.min_cores) {
+            return None;
+        }
+        let share = plan.share(now, alpha, cap);
+        let terms = plan.terms(share, self.settings.price);
+        let (_, vm) = candidates.into_iter().filter(|&(available, _)| available >= share).min()?;
+
+        self.queue.pop_first();
+        self.placements += 1;
+        let (pool, serial) = (self.pools[vm.index()], self.placements);
+        self.pool_use[pool] += share;
+        self.holdings.insert(id, Holding { attempt: task.next_attempt(), vm, share, since: now, serial });
+        if self.settings.top_up && share < wanted {
+            self.short.insert((pool, serial), (id, wanted));
+        }
+        Some(Decision::Place(
+            id,
+            Grant { vm, memory: need.memory, cpu: share, rate: self.rate(id, share) },
+            Some(terms),
+        ))
+    }
+
+    /// Gives released cores to a task that got less than it wanted.
+    fn top_up(&mut self, run: &RunView<'_>) -> Option<Decision> {
+        while let Some(&pool) = self.released.last() {
+            let gain = |(&key, &(id, wanted)): (&(usize, u64), &(TaskId, Cpu))| {
+                let holding = self.holdings[&id];
+                let more = self.available(holding.vm, run.fleet().vm(holding.vm)).min(wanted - holding.share);
+                (more > Cpu::ZERO).then_some((key, id, wanted, more))
+            };
+            let Some((key, id, wanted, more)) = self.short.range((pool, 0)..(pool + 1, 0)).find_map(gain) else {
+                self.released.pop();
+                continue;
+            };
+            let holding = self.bill_until(id, run.now())?;
+            holding.share += more;
+            let Holding { attempt, share, .. } = *holding;
+            self.pool_use[pool] += more;
+            if share == wanted {
+                self.short.remove(&key);
+            }
+            let terms = self.plans.of(id).terms(share, self.settings.price);
+            return Some(Decision::Regrant(attempt, share, self.rate(id, share), Some(terms)));
+        }
+        None
+    }
+
+    /// Brings a running task's bill up to date.
+    fn bill_until(&mut self, id: TaskId, now: Time) -> Option<&mut Holding> {
+        let holding = self.holdings.get_mut(&id)?;
+        let held = now.since(std::mem::replace(&mut holding.since, now));
+        self.plans.of(id).bill.hold(holding.share.as_f64(), held.as_f64());
+        Some(holding)
+    }
+
+    fn vacate(&mut self, id: TaskId, now: Time) {
+        if let Some(&mut Holding { vm, share, serial, .. }) = self.bill_until(id, now) {
+            let pool = self.pools[vm.index()];
+            self.holdings.remove(&id);
+            self.short.remove(&(pool, serial));
+            self.pool_use[pool] -= share;
+            self.released.push(pool);
+        }
+    }
+}
+
+impl Allocator for MinPayment {
+    fn admits(&self, task: &TaskView<'_>, fleet: &Fleet) -> bool {
+        fleet.could_hold(&Need::new(task.memory(), self.settings.min_cores))
+    }
+
+    fn observe(&mut self, task: &TaskView<'_>, what: Observation) -> Result<(), PolicyError> {
+        let id = task.id();
+        match what {
+            Observation::Queued => {
+                self.plans.queued(id, task.release(), task.saved());
+                self.queue.insert((task.release(), id));
+            }
+            Observation::Ended(_) => self.plans.forget(id),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn decide(&mut self, run: &RunView<'_>) -> Result<Option<Decision>, PolicyError> {
+        self.meet_new_vms(run.fleet());
+        Ok(self.place_first(run).or_else(|| self.top_up(run)))
+    }
+
+    fn surcharge(&mut self, task: &TaskView<'_>, _: &Progress, finished: bool) -> Money {
+        self.vacate(task.id(), task.now());
+        if finished { self.plans.finish(task.id()) } else { Money::ZERO }
+    }
+
+    fn first_waiting(&self) -> Option<TaskId> {
+        self.queue.first().map(|&(_, id)| id)
+    }
+}
