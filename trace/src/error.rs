@@ -20,6 +20,14 @@ pub enum TraceError {
     /// The settings, or the files taken together, cannot be used.
     #[error("{0}")]
     Request(String),
+    /// A download failed.
+    #[error("{url}: {problem}")]
+    Download {
+        /// What was asked for.
+        url: String,
+        /// What went wrong.
+        problem: String,
+    },
     /// The machine failed to read or write.
     #[error("{}: {error}", path.display())]
     Io {

@@ -6,6 +6,7 @@
 mod alibaba;
 mod error;
 mod failures;
+pub mod fetch;
 mod file;
 mod google;
 mod input;
@@ -16,8 +17,10 @@ mod pipeline;
 pub mod prices;
 mod report;
 mod source;
+pub mod statistics;
 mod survey;
 mod swf;
+pub mod synth;
 pub mod table;
 
 pub use error::TraceError;

@@ -38,10 +38,10 @@ pub struct Input {
     length: String,
     /// The memory that a trace's 1.0 stands for
     #[arg(long, value_name = "MIB", default_value_t = ImportSettings::default().machine_memory_mib)]
-    pub machine_memory_mib: Memory,
+    machine_memory_mib: Memory,
     /// The cores that a trace's 1.0 stands for
     #[arg(long, value_name = "CORES", default_value_t = ImportSettings::default().machine_cores)]
-    pub machine_cores: Cpu,
+    machine_cores: Cpu,
     /// Give a trace without failures seeded ones, this many seconds apart on average; repeat for single priorities
     #[arg(long, value_name = "[PRIORITY=]SECONDS", value_parser = mean_time)]
     mtbf_s: Vec<(Option<u32>, Span)>,
@@ -60,8 +60,7 @@ fn mean_time(text: &str) -> Result<(Option<u32>, Span), String> {
 }
 
 impl Input {
-    /// Reads the files, with a progress bar.
-    pub fn load(&self) -> anyhow::Result<Loaded> {
+    pub fn settings(&self) -> ImportSettings {
         let mut failures =
             SeededFailures { weibull_shape: self.weibull_shape, seed: self.seed, ..SeededFailures::default() };
         for &(priority, mean) in &self.mtbf_s {
@@ -70,15 +69,19 @@ impl Input {
                 None => failures.mtbf_s = Some(mean),
             }
         }
-        let settings = ImportSettings {
+        ImportSettings {
             format: self.format.clone(),
             length: if self.length == "last" { LengthRule::Last } else { LengthRule::Sum },
             machine_memory_mib: self.machine_memory_mib,
             machine_cores: self.machine_cores,
             failures,
-        };
+        }
+    }
+
+    /// Reads the files, with a progress bar.
+    pub fn load(&self) -> anyhow::Result<Loaded> {
         let bar = progress_bar(0).with_message("files read");
-        let loaded = gloudsim_trace::load_watched(&self.paths, &settings, &|done, total| {
+        let loaded = gloudsim_trace::load_watched(&self.paths, &self.settings(), &|done, total| {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
         });
@@ -95,25 +98,32 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let Loaded { workload, report, inputs } = args.input.load()?;
     let out = args.out.canonicalize().ok();
     if out.is_some() && inputs.iter().any(|(path, _)| path.canonicalize().ok() == out) {
-        return Err(bad_input(format!("{} is one of the files that were read; choose another name", args.out.display())));
+        return Err(bad_input(format!(
+            "{} is one of the files that were read; choose another name",
+            args.out.display()
+        )));
     }
     gloudsim_trace::save(&workload, &args.out).map_err(failure)?;
     if report.tasks == 0 {
         eprintln!("note: no task was kept, so {} holds none", args.out.display());
     }
-    args.printer.print(&report, account)
+    args.printer.print(&report, |report| table(&[report.format.name(), "count"], account(report)))
 }
 
-/// The table of what was kept and dropped.
-pub fn account(report: &ImportReport) -> String {
-    let row = |what: &str, count: u64| [what.to_string(), count.to_string()];
-    let mut rows = vec![row("rows read", report.rows), row("tasks seen", report.tasks_seen), row("  kept", report.tasks)];
+/// The rows of the table of what was kept and dropped.
+pub fn account(report: &ImportReport) -> Vec<Vec<String>> {
+    let row = |what: &str, count: u64| vec![what.to_string(), count.to_string()];
+    let mut rows =
+        vec![row("rows read", report.rows), row("tasks seen", report.tasks_seen), row("  kept", report.tasks)];
     rows.extend(report.dropped.iter().map(|tally| row(&format!("  dropped: {}", tally.reason), tally.count)));
     rows.push(row("jobs kept", report.jobs));
     rows.push(row("kept tasks with a failure", report.tasks_with_failures));
     rows.push(row("their failures", report.failures));
     let total = u64::try_from(report.total_length_us).map(|micros| Work(micros).to_string());
-    rows.push(["total length (s)".into(), total.unwrap_or_else(|_| (report.total_length_us / 1_000_000).to_string())]);
+    rows.push(vec![
+        "total length (s)".into(),
+        total.unwrap_or_else(|_| (report.total_length_us / 1_000_000).to_string()),
+    ]);
     rows.extend(report.counted.iter().map(|tally| row(tally.reason, tally.count)));
-    table(&[report.format.name(), "count"], rows)
+    rows
 }

@@ -1,5 +1,6 @@
 //! The workload file as CSV.
 
+use std::borrow::Borrow;
 use std::io::{self, Write};
 
 use gloudsim_engine::units::write_millionths;
@@ -56,9 +57,13 @@ pub(super) fn line_of(source: &Source, index: usize) -> Result<u64, TraceError> 
     Ok(table.next_row()?.map_or(0, |row| row.line()))
 }
 
-pub(super) fn write(workload: &Workload, mut file: impl Write) -> io::Result<()> {
-    let mut out = LAYOUT.columns.iter().map(|column| column.name).collect::<Vec<_>>().join(",").into_bytes();
-    out.push(b'\n');
+pub(super) fn write(mut pieces: impl Iterator<Item = impl Borrow<Workload>>, mut file: impl Write) -> io::Result<()> {
+    writeln!(file, "{}", LAYOUT.columns.iter().map(|column| column.name).collect::<Vec<_>>().join(","))?;
+    pieces.try_for_each(|piece| write_rows(piece.borrow(), &mut file))
+}
+
+fn write_rows(workload: &Workload, mut file: impl Write) -> io::Result<()> {
+    let mut out = Vec::new();
     for (id, task) in workload.task_ids().zip(workload.tasks()) {
         fields::write_job(workload.job_name(task.job), &mut out);
         out.push(b',');

@@ -6,6 +6,7 @@ mod parquet_column;
 mod parquet_read;
 mod parquet_write;
 
+use std::borrow::Borrow;
 use std::path::Path;
 
 use gloudsim_engine::workload::{Failure, JobName, NewTask, Workload, WorkloadBuilder, WorkloadError, WorkloadProblem};
@@ -68,15 +69,20 @@ impl FileForm {
 
 /// Writes a workload file in the form that its extension asks for. It replaces an existing file, whole or not at all.
 pub fn save(workload: &Workload, path: &Path) -> Result<(), TraceError> {
+    save_pieces([workload].into_iter(), path)
+}
+
+/// Writes the pieces of a workload as one file. Their jobs are in order, and named like those of the first.
+pub(crate) fn save_pieces(pieces: impl Iterator<Item = impl Borrow<Workload>>, path: &Path) -> Result<(), TraceError> {
     let form = FileForm::of(path)?;
     output::write_atomically(path, |file| match form {
-        FileForm::Csv => csv::write(workload, file),
+        FileForm::Csv => csv::write(pieces, file),
         FileForm::GzippedCsv => {
             let mut gzip = flate2::write::GzEncoder::new(file, flate2::Compression::new(3));
-            csv::write(workload, &mut gzip)?;
+            csv::write(pieces, &mut gzip)?;
             gzip.try_finish()
         }
-        FileForm::Parquet => Ok(parquet_write::write(workload, file)?),
+        FileForm::Parquet => Ok(parquet_write::write(pieces, file)?),
     })
 }
 

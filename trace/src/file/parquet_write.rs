@@ -1,5 +1,6 @@
 //! Writes the workload file as Parquet.
 
+use std::borrow::Borrow;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::parser::parse_message_type;
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{ColumnDescPtr, Type};
 use rayon::prelude::*;
 
 use super::{FAILURES, JOB, LAYOUT, LENGTH, MEMORY, SUBMIT, TASK, VERSION, VERSION_KEY, fields};
@@ -27,20 +28,30 @@ const GROUP_ROWS: usize = 1 << 17;
 /// The row groups that are encoded at once.
 const GROUPS_AT_ONCE: usize = 4;
 
-pub(super) fn write(workload: &Workload, file: &File) -> Result<()> {
+pub(super) fn write(pieces: impl Iterator<Item = impl Borrow<Workload>>, file: &File) -> Result<()> {
+    let mut pieces = pieces.peekable();
+    let schema = pieces.peek().map_or_else(|| schema(&Workload::default()), |first| schema(first.borrow()))?;
+    let mut writer = SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties()))?;
+    pieces.try_for_each(|piece| write_groups(piece.borrow(), &mut writer))?;
+    writer.close().map(drop)
+}
+
+fn schema(workload: &Workload) -> Result<Type> {
     let is_integer = |job| matches!(workload.job_name(job), JobName::Number(number) if i64::try_from(*number).is_ok());
     let job = if workload.job_ids().all(is_integer) { "int64 job" } else { "binary job (STRING)" };
     let huge_numbers = workload.tasks().iter().any(|task| i64::try_from(task.number).is_err());
     let task = if huge_numbers { "int64 task (INTEGER(64, false))" } else { "int64 task" };
-    let schema = parse_message_type(&format!(
+    parse_message_type(&format!(
         "message workload {{
             required {job}; required {task}; required double submit_s; required double length_s;
             required double memory_mib; required double cpu; required int64 priority;
             optional binary failures (STRING); optional binary after (STRING);
         }}"
-    ))?;
-    let properties = Arc::new(properties());
-    let mut writer = SerializedFileWriter::new(file, Arc::new(schema), properties.clone())?;
+    ))
+}
+
+fn write_groups(workload: &Workload, writer: &mut SerializedFileWriter<&File>) -> Result<()> {
+    let properties = writer.properties().clone();
     let columns = writer.schema_descr().columns().to_vec();
     let tasks = workload.tasks().len();
     let groups: Vec<_> = (0..tasks).step_by(GROUP_ROWS).map(|start| start..tasks.min(start + GROUP_ROWS)).collect();
@@ -55,7 +66,7 @@ pub(super) fn write(workload: &Workload, file: &File) -> Result<()> {
             group.close()?;
         }
     }
-    writer.close().map(drop)
+    Ok(())
 }
 
 fn properties() -> WriterProperties {

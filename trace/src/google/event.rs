@@ -10,7 +10,7 @@ pub(super) const AFTER_WINDOW: u64 = i64::MAX as u64;
 
 /// What happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Step {
+pub(crate) enum Step {
     Submit,
     Schedule,
     Evict,

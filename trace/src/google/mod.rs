@@ -9,6 +9,7 @@ pub(crate) mod v2019;
 
 use attempts::Tasks;
 use event::Event;
+pub(crate) use event::Step;
 
 use crate::TraceError;
 use crate::load::Import;

@@ -115,14 +115,15 @@ fn replay_in_order(
     report: &mut ImportReport,
 ) -> Result<Tasks, Option<TraceError>> {
     let mut tasks = Tasks::new(import.settings);
-    let (mut latest, mut events_so_far, mut gaps) = (0, 0u64, Vec::new());
+    let (mut latest, mut since_silence, mut gaps) = (0, 0u64, Vec::new());
     import.read(parts, read_events, |source, events| {
         for time in events.iter().map(|event| event.time).filter(|&time| time != AFTER_WINDOW) {
             // In a thin sample of the trace, a long silence means nothing.
-            if time > latest + GAP_OF_A_PART && latest > 0 && events_so_far > 1000 {
+            if time > latest + GAP_OF_A_PART && latest > 0 && since_silence > 1000 {
                 gaps.push((latest, time, source.path.clone()));
             }
-            (latest, events_so_far) = (latest.max(time), events_so_far + 1);
+            since_silence = if time > latest + GAP_OF_A_PART / 50 { 0 } else { since_silence + 1 };
+            latest = latest.max(time);
         }
         if tasks.apply(&events)? { Ok(()) } else { Err(None) }
     })?;

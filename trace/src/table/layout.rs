@@ -145,6 +145,8 @@ impl Layout {
         let fits = |(letter, field): (u8, &[u8])| match letter {
             b'i' => is_number(field) && !field.starts_with(b"0.") && !field.starts_with(b"0,"),
             b'n' => is_number(field),
+            // Such a field shows that the line was split at its decimal commas.
+            _ if field.iter().any(|byte| b";\t|".contains(byte)) => false,
             b't' => !field.is_empty() && !is_number(field),
             _ => true,
         };

@@ -1,0 +1,56 @@
+//! `gloudsim trace fetch`.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use gloudsim_trace::fetch::{GOOGLE_2011_URL, Request, TABLES, fetch};
+use indicatif::HumanBytes;
+
+use super::failure;
+use crate::terminal::{Printer, progress_bar};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The folder for the trace. What is in it already is verified and kept
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// The tables, with commas between them
+    #[arg(long, value_delimiter = ',', value_parser = TABLES, default_value = "task_events,job_events,machine_events")]
+    tables: Vec<String>,
+    /// The parts, of 0-499; each covers 84 minutes
+    #[arg(long, value_name = "FIRST[-LAST]", value_parser = parts, default_value = "0-9")]
+    parts: RangeInclusive<u64>,
+    /// Where the trace is published, or a mirror of it
+    #[arg(long, default_value = GOOGLE_2011_URL)]
+    url: String,
+    /// Replace files whose checksum is not the published one
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    printer: Printer,
+}
+
+fn parts(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.parse(), last.parse()) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("expected a part such as 3, or a range such as 0-9"),
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let request =
+        Request { url: args.url, tables: args.tables, parts: args.parts, folder: args.out, replace: args.force };
+    let bar = progress_bar(0);
+    let fetched = fetch(&request, &|so_far| {
+        bar.set_length(so_far.files);
+        bar.set_position(so_far.downloaded + so_far.already_there);
+        bar.set_message(format!("files, {}", HumanBytes(so_far.bytes)));
+    });
+    bar.finish_and_clear();
+    args.printer.print(&fetched.map_err(failure)?, |fetched| {
+        let (folder, bytes) = (request.folder.display(), HumanBytes(fetched.bytes));
+        let (files, downloaded, there) = (fetched.files, fetched.downloaded, fetched.already_there);
+        format!("{files} files verified in {folder}: {downloaded} downloaded ({bytes}), {there} already there")
+    })
+}

@@ -1,0 +1,193 @@
+//! `gloudsim trace stats`.
+
+use std::path::PathBuf;
+
+use gloudsim_engine::workload::{Task, Workload};
+use gloudsim_report::chart::{Chart, Page, distribution};
+use gloudsim_trace::statistics::{Assumed, Priority, Statistics, Summary};
+use gloudsim_trace::{ImportReport, Loaded};
+use serde::Serialize;
+
+use super::check_unused;
+use super::import::{Input, account};
+use crate::terminal::{Printer, table};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// A folder for stats.json, report.html, and each plot as SVG with its data as CSV
+    #[arg(long, short, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Write into the folder although it holds something
+    #[arg(long, requires = "out")]
+    force: bool,
+    #[command(flatten)]
+    printer: Printer,
+}
+
+#[derive(Serialize)]
+struct Results {
+    import: ImportReport,
+    #[serde(flatten)]
+    statistics: Statistics,
+}
+
+/// A table, for the terminal and for the page.
+struct Section {
+    title: &'static str,
+    header: &'static [&'static str],
+    rows: Vec<Vec<String>>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    if let Some(out) = &args.out {
+        check_unused(out, args.force)?;
+    }
+    let Loaded { workload, report, .. } = args.input.load()?;
+    let statistics = Statistics::of(&workload, report.format, &args.input.settings());
+    let results = Results { import: report, statistics };
+    if let Some(out) = &args.out {
+        page(&results, &workload).write(&out.join("report.html"))?;
+        std::fs::write(out.join("stats.json"), serde_json::to_string_pretty(&results)? + "\n")?;
+        eprintln!("plots: {}", out.join("report.html").display());
+    }
+    args.printer.print(&results, |results| {
+        sections(results)
+            .map(|section| format!("{}\n{}", section.title, table(section.header, section.rows)))
+            .join("\n\n")
+    })
+}
+
+/// Four significant digits or more, without an exponent.
+fn figure(number: f64) -> String {
+    let decimals = if number > 0.0 { (3.0 - number.log10().floor()).clamp(0.0, 6.0) as usize } else { 0 };
+    let text = format!("{number:.decimals$}");
+    if decimals > 0 { text.trim_end_matches('0').trim_end_matches('.').into() } else { text }
+}
+
+fn optional(number: Option<f64>) -> String {
+    number.map_or("-".into(), figure)
+}
+
+fn machine(assumed: &Assumed, unit: &str) -> Option<String> {
+    assumed.machine.map(|size| format!("machine of {size} {unit}"))
+}
+
+fn sections(Results { import, statistics }: &Results) -> [Section; 4] {
+    let priority = |row: &Priority| {
+        let counts = [row.counts.priority.into(), row.counts.tasks, row.counts.failed_tasks, row.counts.failures];
+        let means = [Some(row.failures_per_task), row.mtbf_s, row.paper_mtbf_s];
+        counts.map(|count: u64| count.to_string()).into_iter().chain(means.map(optional)).collect()
+    };
+    let spread = |name: String, summary: &Summary| [name].into_iter().chain(summary.figures().map(figure)).collect();
+    let mut spreads = vec![spread("length (s)".into(), &statistics.length_s)];
+    for (name, unit, list) in
+        [("CPU (cores)", "cores", &statistics.cpu), ("memory (MiB)", "MiB", &statistics.memory_mib)]
+    {
+        let label = |assumed| machine(assumed, unit).map_or(name.into(), |machine| format!("{name}, {machine}"));
+        spreads.extend(list.iter().map(|assumed| spread(label(assumed), &assumed.summary)));
+    }
+    spreads.push(spread("tasks in a job".into(), &statistics.job_tasks));
+    let (shapes, arrivals) = (statistics.job_shapes, &statistics.arrivals);
+    let mut facts = Vec::from(
+        [
+            ("jobs of one task", shapes.single.to_string()),
+            ("bags of tasks", shapes.bag.to_string()),
+            ("chains", shapes.chain.to_string()),
+            ("other graphs", shapes.dag.to_string()),
+            ("first to last submission (s)", figure(arrivals.span_s.as_f64())),
+            ("tasks a second", optional(arrivals.tasks_per_s)),
+            ("jobs a second", optional(arrivals.jobs_per_s)),
+        ]
+        .map(|(name, value)| vec![name.into(), value]),
+    );
+    facts.extend(
+        statistics.failure_kinds.iter().map(|row| vec![format!("failures: {}", row.kind), row.failures.to_string()]),
+    );
+    [
+        Section { title: "Import", header: &[], rows: account(import) },
+        Section {
+            title: "Failures by priority",
+            header: &["priority", "tasks", "failed tasks", "failures", "per task", "MTBF (s)", "paper's MTBF (s)"],
+            rows: statistics.priorities.iter().map(priority).collect(),
+        },
+        Section {
+            title: "Distributions",
+            header: &["", "mean", "min", "10%", "25%", "median", "75%", "90%", "99%", "max"],
+            rows: spreads,
+        },
+        Section { title: "Jobs, arrivals and kinds of failure", header: &[], rows: facts },
+    ]
+}
+
+fn page(results: &Results, workload: &Workload) -> Page {
+    let Results { import, statistics } = results;
+    let mut page = Page::new(&format!("Trace statistics: {}", import.format));
+    let counts = [("tasks", import.tasks), ("jobs", import.jobs), ("failures", import.failures)];
+    page.figures(counts.map(|(name, count)| (name, count.to_string())));
+    for note in &import.notes {
+        page.warning(note);
+    }
+    for chart in charts(statistics, workload) {
+        page.chart(chart);
+    }
+    for Section { title, header, rows } in sections(results) {
+        page.heading(title).table(if header.is_empty() { &["", "value"] } else { header }, rows);
+    }
+    page
+}
+
+fn charts(statistics: &Statistics, workload: &Workload) -> [Chart; 7] {
+    let of_tasks = |amount: fn(&Task) -> f64| distribution(workload.tasks().iter().map(amount).collect());
+    let cumulative = |name, title, x, y| Chart::new(name, title, x, y).log_x().reach_y(0.0).reach_y(1.0);
+    let by_machine = |chart: Chart, steps: Vec<(f64, f64)>, list: &[Assumed], unit| {
+        let chart = chart.note("Amounts of 0 lie off the logarithmic axis; each curve starts above their share.");
+        list.iter().fold(chart, |chart, assumed| {
+            let label = machine(assumed, unit).unwrap_or("tasks".into());
+            chart.steps(&label, steps.iter().map(|&(amount, share)| (amount * assumed.factor, share)))
+        })
+    };
+    let by_priority = |name, title, y| {
+        Chart::new(name, title, "priority", y).categories(statistics.priorities.iter().map(|row| row.counts.priority))
+    };
+    let means = |mean: fn(&Priority) -> Option<f64>| {
+        statistics.priorities.iter().enumerate().filter_map(move |(index, row)| Some((index as f64, mean(row)?, None)))
+    };
+    let arrivals = &statistics.arrivals;
+    let (bin_s, span_s) = (arrivals.bin_s as f64, arrivals.span_s.as_f64());
+    let (unit, unit_s) = if span_s > 7200.0 { ("time (h)", 3600.0) } else { ("time (s)", 1.0) };
+    let rates = arrivals.tasks_by_bin.iter().chain(arrivals.tasks_by_bin.last()).enumerate();
+    let rates = rates.map(|(bin, &tasks)| (bin as f64 * bin_s / unit_s, tasks as f64 / bin_s));
+    let sizes = distribution(workload.job_ids().map(|job| workload.job_tasks(job).len() as f64).collect());
+    [
+        by_priority("mtbf", "Mean time between failures", "MTBF (s)")
+            .log_y()
+            .estimates("running time / failures", means(|row| row.mtbf_s))
+            .estimates("failed attempts alone (paper)", means(|row| row.paper_mtbf_s)),
+        by_priority("failures", "Failures per task", "failures per task").bars(
+            "tasks",
+            statistics.priorities.iter().map(|row| row.failures_per_task).filter(|_| workload.failure_count() > 0),
+        ),
+        by_machine(
+            cumulative("cpu", "CPU per task", "cores", "share of tasks"),
+            of_tasks(|task| task.cpu.as_f64()),
+            &statistics.cpu,
+            "cores",
+        ),
+        by_machine(
+            cumulative("memory", "Memory per task", "memory (MiB)", "share of tasks"),
+            of_tasks(|task| task.memory.as_f64()),
+            &statistics.memory_mib,
+            "MiB",
+        ),
+        cumulative("length", "Length of tasks", "length (s)", "share of tasks")
+            .steps("tasks", of_tasks(|task| task.length.as_f64())),
+        cumulative("job-size", "Size of jobs", "tasks in the job", "share of jobs").steps("jobs", sizes),
+        Chart::new("arrivals", "Arrival rate", unit, "tasks a second")
+            .wide()
+            .reach_y(0.0)
+            .steps("tasks", rates)
+            .note(&format!("Means over {bin_s} s, from the first submission.")),
+    ]
+}

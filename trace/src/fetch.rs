@@ -1,0 +1,201 @@
+//! Downloads tables of Google's trace of 2011.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use crate::{TraceError, survey};
+
+/// Where Google publishes the trace.
+pub const GOOGLE_2011_URL: &str = "https://storage.googleapis.com/clusterdata-2011-2";
+
+/// The trace's tables.
+pub const TABLES: [&str; 6] =
+    ["task_events", "job_events", "task_usage", "task_constraints", "machine_events", "machine_attributes"];
+
+/// How many tries in a row may bring nothing new.
+const TRIES: u32 = 3;
+
+const SILENCE: Duration = Duration::from_secs(60);
+
+/// What to download.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// The folder that holds `SHA256SUM` and the tables.
+    pub url: String,
+    /// Some of [`TABLES`].
+    pub tables: Vec<String>,
+    /// The parts of each table that has several.
+    pub parts: RangeInclusive<u64>,
+    /// Where they go, each table in a folder of its name.
+    pub folder: PathBuf,
+    /// Whether to replace a file that is there with another checksum.
+    pub replace: bool,
+}
+
+/// How far a download has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Fetched {
+    /// The files that were asked for.
+    pub files: u64,
+    /// Those that were downloaded and verified.
+    pub downloaded: u64,
+    /// Those that were there already, with the right checksum.
+    pub already_there: u64,
+    /// The bytes that were received.
+    pub bytes: u64,
+}
+
+/// Downloads what is missing, carrying on with any file that was cut short. A file gets its name only once its
+/// checksum is right. `watch` is told of each step.
+pub fn fetch(request: &Request, watch: &dyn Fn(&Fetched)) -> Result<Fetched, TraceError> {
+    if !["http://", "https://"].iter().any(|scheme| request.url.starts_with(scheme)) {
+        return Err(TraceError::Request(format!("{:?} is no URL; expected http:// or https://", request.url)));
+    }
+    let config = ureq::Agent::config_builder().http_status_as_error(false);
+    let agent = config.timeout_connect(Some(SILENCE)).timeout_per_read(Some(SILENCE)).build().new_agent();
+    let mut download = Download { agent, request, watch, fetched: Fetched::default() };
+    let files = download.chosen_files()?;
+    download.fetched.files = files.len() as u64;
+    for (name, sum) in &files {
+        watch(&download.fetched);
+        download.file(name, sum)?;
+    }
+    Ok(download.fetched)
+}
+
+struct Download<'a> {
+    agent: ureq::Agent,
+    request: &'a Request,
+    watch: &'a dyn Fn(&Fetched),
+    fetched: Fetched,
+}
+
+impl Download<'_> {
+    fn url(&self, name: &str) -> String {
+        format!("{}/{name}", self.request.url.trim_end_matches('/'))
+    }
+
+    fn failed(&self, name: &str, problem: impl Display) -> TraceError {
+        TraceError::Download { url: self.url(name), problem: problem.to_string() }
+    }
+
+    /// The names and checksums of the files that were asked for.
+    fn chosen_files(&self) -> Result<Vec<(String, String)>, TraceError> {
+        const LIST: &str = "SHA256SUM";
+        let mut response = self.agent.get(self.url(LIST)).call().map_err(|error| self.failed(LIST, error))?;
+        if !response.status().is_success() {
+            return Err(self.failed(LIST, format!("the server answered {}", response.status())));
+        }
+        let list = response.body_mut().read_to_string().map_err(|error| self.failed(LIST, error))?;
+        let mut chosen = Vec::new();
+        for table in TABLES.into_iter().filter(|table| self.request.tables.iter().any(|wanted| wanted == table)) {
+            let parts: Vec<_> = list.lines().filter_map(|line| listed_part(line, table)).collect();
+            let Some(last) = parts.iter().map(|&(number, ..)| number).max() else {
+                return Err(self.failed(LIST, format!("it lists no part of {table}")));
+            };
+            let wanted = if table.starts_with("machine") { 0..=last } else { self.request.parts.clone() };
+            if *wanted.end() > last {
+                return Err(TraceError::Request(format!("{table} has no part {}; expected 0 to {last}", wanted.end())));
+            }
+            let parts = parts.into_iter().filter(|(number, ..)| wanted.contains(number));
+            chosen.extend(parts.map(|(_, name, sum)| (name.into(), sum.to_lowercase())));
+        }
+        Ok(chosen)
+    }
+
+    fn file(&mut self, name: &str, sum: &str) -> Result<(), TraceError> {
+        let path = self.request.folder.join(name);
+        let local = |error| TraceError::io(&path, error);
+        if path.exists() {
+            if checksum(&path).map_err(local)? == sum {
+                self.fetched.already_there += 1;
+                return Ok(());
+            } else if !self.request.replace {
+                return Err(TraceError::bad(
+                    &path,
+                    "its checksum is not the published one; delete it, or pass --force",
+                ));
+            }
+        }
+        // Hidden, so that an import passes it over.
+        let partial = self.request.folder.join(name.replace('/', "/.") + ".partial");
+        fs::create_dir_all(partial.parent().unwrap_or(&self.request.folder)).map_err(local)?;
+        let mut file = File::options().create(true).append(true).open(&partial).map_err(local)?;
+        file.try_lock().map_err(|_| TraceError::bad(&path, "another `gloudsim trace fetch` is downloading it"))?;
+        let (mut failed_tries, mut longest) = (0, 0);
+        loop {
+            let problem = match self.append(name, &mut file).map_err(local)? {
+                Ok(()) if checksum(&partial).map_err(local)? == sum => break,
+                Ok(()) => {
+                    file.set_len(0).map_err(local)?;
+                    "its checksum is not the one in SHA256SUM".into()
+                }
+                Err(problem) => format!("{problem}; run the command again to carry on"),
+            };
+            let length = file.metadata().map_err(local)?.len();
+            failed_tries += u32::from(length <= longest);
+            longest = longest.max(length);
+            if failed_tries == TRIES {
+                return Err(self.failed(name, problem));
+            }
+            std::thread::sleep(Duration::from_millis(250) * failed_tries);
+        }
+        file.sync_data().and_then(|()| fs::rename(&partial, &path)).map_err(local)?;
+        self.fetched.downloaded += 1;
+        Ok(())
+    }
+
+    /// Asks for the rest of a file. The outer error is this machine's, and the inner one the network's.
+    fn append(&mut self, name: &str, file: &mut File) -> io::Result<Result<(), String>> {
+        let (have, mut request) = (file.metadata()?.len(), self.agent.get(self.url(name)));
+        if have > 0 {
+            request = request.header("Range", format!("bytes={have}-"));
+        }
+        let mut response = match request.call() {
+            Ok(response) => response,
+            Err(error) => return Ok(Err(error.to_string())),
+        };
+        match response.status().as_u16() {
+            200 => file.set_len(0)?,
+            206 => {}
+            // Nothing is left to send.
+            416 => return Ok(Ok(())),
+            _ => return Ok(Err(format!("the server answered {}", response.status()))),
+        }
+        let (mut body, mut block) = (response.body_mut().as_reader(), vec![0; 1 << 16]);
+        loop {
+            match body.read(&mut block) {
+                Ok(0) => return Ok(Ok(())),
+                Ok(read) => {
+                    file.write_all(&block[..read])?;
+                    self.fetched.bytes += read as u64;
+                    (self.watch)(&self.fetched);
+                }
+                Err(error) => return Ok(Err(error.to_string())),
+            }
+        }
+    }
+}
+
+/// The number, name and checksum on a line of `SHA256SUM`, if it is a part of `table`. No name that passes can lead
+/// out of the table's folder.
+fn listed_part<'a>(line: &'a str, table: &str) -> Option<(u64, &'a str, &'a str)> {
+    let (sum, name) = line.split_once(' ')?;
+    let name = name.trim().trim_start_matches('*');
+    let file = name.strip_prefix(table)?.strip_prefix('/')?;
+    let is_plain = file.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+    Some((survey::part_number(Path::new(file)).filter(|_| is_plain)?, name, sum))
+}
+
+fn checksum(path: &Path) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut File::open(path)?, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
+}
