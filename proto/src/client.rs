@@ -2,14 +2,16 @@
 
 use std::error::Error;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use gloudsim_engine::Span;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::transport::{Channel, Endpoint};
 
 use crate::convert::Wire;
 use crate::session::{Hello, ToAgent, ToMaster};
+use crate::status::Status;
 use crate::tls::{self, TlsError};
 use crate::wire::master_client::MasterClient;
 use crate::{Address, MAX_BATCH, MAX_MESSAGE_BYTES, Malformed, wire};
@@ -49,6 +51,8 @@ impl From<tonic::Status> for LinkError {
 #[derive(Clone, Debug)]
 pub struct Dialler {
     endpoint: Endpoint,
+    /// What to add when a connection is made and the first call then breaks it.
+    hint: &'static str,
 }
 
 impl Dialler {
@@ -65,6 +69,7 @@ impl Dialler {
         };
         // Pings find a network that has gone silent. A Unix socket closes by itself when the master dies.
         Ok(Dialler {
+            hint: if matches!((address, tls), (Address::Tcp(..), None)) { "; does the master need --tls?" } else { "" },
             endpoint: match address {
                 Address::Unix(_) => endpoint,
                 Address::Tcp(..) => endpoint.http2_keep_alive_interval(PATIENCE).keep_alive_timeout(PATIENCE),
@@ -73,13 +78,16 @@ impl Dialler {
     }
 
     /// Connects and makes one call.
-    async fn call<T>(
+    pub(crate) async fn call<T>(
         &self,
         call: impl AsyncFnOnce(MasterClient<Channel>) -> tonic::Result<tonic::Response<T>>,
     ) -> Result<T, LinkError> {
         let answer = async {
             let channel = self.endpoint.connect().await.map_err(|error| LinkError::Broken(cause(&error)))?;
-            Ok(call(MasterClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)).await?.into_inner())
+            let answer = call(MasterClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES)).await;
+            Ok(answer
+                .map_err(|status| LinkError::Broken(format!("{}{}", LinkError::from(status), self.hint)))?
+                .into_inner())
         };
         let late = |_| LinkError::Broken(format!("no answer in {} s", PATIENCE.as_secs()));
         tokio::time::timeout(PATIENCE, answer).await.map_err(late)?
@@ -88,22 +96,31 @@ impl Dialler {
     /// Opens a session with `hello`. Dropping both halves closes it.
     pub async fn join(&self, hello: Hello) -> Result<(Uplink, Inbox), LinkError> {
         let (sender, receiver) = mpsc::unbounded_channel();
-        let uplink = Uplink(sender);
+        let uplink = Uplink { sender, opened: Instant::now() };
         uplink.send(ToMaster::Hello(Box::new(hello)));
         let stream = self.call(async |mut client| client.session(UnboundedReceiverStream::new(receiver)).await).await?;
         Ok((uplink, Inbox(stream)))
+    }
+
+    /// Asks for the state of the run.
+    pub async fn status(&self) -> Result<Status, LinkError> {
+        Ok(Status::decode(self.call(async |mut client| client.get_status(wire::Empty {}).await).await?)?)
     }
 }
 
 /// The half of a session that sends to the master.
 #[derive(Clone, Debug)]
-pub struct Uplink(mpsc::UnboundedSender<wire::ToMaster>);
+pub struct Uplink {
+    sender: mpsc::UnboundedSender<wire::ToMaster>,
+    opened: Instant,
+}
 
 impl Uplink {
     /// Queues a message, from any thread and without waiting. A batch of any length may be given. On a broken
     /// connection the message is dropped, and the [`Inbox`] tells of the break.
     pub fn send(&self, message: ToMaster) {
-        let send = |message: ToMaster| drop(self.0.send(message.encode()));
+        let sent = Span::from(self.opened.elapsed()).encode();
+        let send = |message: ToMaster| drop(self.sender.send(wire::ToMaster { sent, ..message.encode() }));
         match message {
             ToMaster::Reports { reports, sensor } if reports.len() > MAX_BATCH => {
                 reports.chunks(MAX_BATCH).for_each(|part| send(ToMaster::Reports { reports: part.into(), sensor }));

@@ -6,12 +6,17 @@
 mod address;
 mod client;
 mod convert;
+mod listener;
+pub mod server;
 pub mod session;
+pub mod status;
 pub mod tls;
+mod transit;
 
 pub use address::{Address, AddressError, DEFAULT_PORT};
 pub use client::{Dialler, Inbox, LinkError, Uplink};
 pub use convert::Malformed;
+pub use listener::{ListenError, Listener};
 
 /// The version of the contract. Peers of different versions refuse each other.
 pub const PROTOCOL: u32 = 1;
@@ -24,6 +29,9 @@ pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 /// The most commands or reports in one message. Senders split longer batches.
 const MAX_BATCH: usize = 4096;
+
+#[cfg(test)]
+mod tests;
 
 #[allow(missing_docs, reason = "generated")]
 mod wire {

@@ -4,6 +4,7 @@ use gloudsim_engine::scenario::{BackendName, VmSpec};
 
 use super::{Malformed, Wire, decode_all, encode_all, enumeration, optional, part, text};
 use crate::session::{Hello, Machine, Measure, Ready, Sample, Setup, ToAgent, ToMaster};
+use crate::status::Status;
 use crate::wire::{self, Empty, to_agent, to_master};
 use crate::{PROGRAM, PROTOCOL};
 
@@ -27,7 +28,7 @@ impl Wire for ToMaster {
             }
             ToMaster::Finished => Kind::Finished(Empty {}),
         };
-        wire::ToMaster { kind: Some(kind) }
+        wire::ToMaster { kind: Some(kind), sent: 0 }
     }
 
     fn decode(form: Self::Form) -> Result<Self, Malformed> {
@@ -136,11 +137,11 @@ impl Wire for Machine {
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("the master has already written the scenario as JSON")
+    serde_json::to_string(value).expect("these types have only text for keys, and paths from TOML")
 }
 
 fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T, Malformed> {
-    serde_json::from_str(json).map_err(|_| Malformed::Part("scenario for this version of gloudsim"))
+    serde_json::from_str(json).map_err(|_| Malformed::Part("JSON for this version of gloudsim"))
 }
 
 impl Wire for Setup {
@@ -219,13 +220,38 @@ impl Wire for Sample {
     type Form = wire::Sample;
 
     fn encode(self) -> Self::Form {
-        let [launch, cost, operation, restore] = [self.launch, self.cost, self.operation, self.restore].map(Wire::encode);
+        let [launch, cost, operation, restore] =
+            [self.launch, self.cost, self.operation, self.restore].map(Wire::encode);
         wire::Sample { memory: self.memory.encode(), launch, cost, operation, restore }
     }
 
     fn decode(form: Self::Form) -> Result<Self, Malformed> {
-        let [launch, cost, operation, restore] = [form.launch, form.cost, form.operation, form.restore].map(Wire::decode);
+        let [launch, cost, operation, restore] =
+            [form.launch, form.cost, form.operation, form.restore].map(Wire::decode);
         let memory = Wire::decode(form.memory)?;
         Ok(Sample { memory, launch: launch?, cost: cost?, operation: operation?, restore: restore? })
+    }
+}
+
+impl Wire for Status {
+    type Form = wire::Status;
+
+    fn encode(self) -> Self::Form {
+        let Status { run, backend, waiting_for, scheduler } = self;
+        wire::Status {
+            run,
+            backend: backend.map(Wire::encode),
+            waiting_for,
+            scheduler: scheduler.as_ref().map(to_json),
+        }
+    }
+
+    fn decode(form: Self::Form) -> Result<Self, Malformed> {
+        Ok(Status {
+            run: text(form.run),
+            backend: optional(form.backend)?,
+            waiting_for: form.waiting_for.map(text),
+            scheduler: form.scheduler.as_deref().map(from_json).transpose()?,
+        })
     }
 }

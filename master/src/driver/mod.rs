@@ -1,0 +1,336 @@
+//! The main loop, from the start of the clock to the end of the run.
+
+mod receipts;
+mod watch;
+
+use std::time::{Duration, Instant};
+
+use gloudsim_engine::message::Change;
+use gloudsim_engine::record::Ending;
+use gloudsim_engine::scenario::BackendName;
+use gloudsim_engine::scheduler::Event;
+use gloudsim_engine::{Span, Time, VmId};
+use gloudsim_proto::server::SessionId;
+use gloudsim_proto::session::{Numbered, ToAgent, ToMaster};
+use gloudsim_proto::status::Status;
+
+use crate::books::Books;
+use crate::hub::{Hub, News};
+use crate::journal::{self, Entry, Frame, Opening, Writer};
+use crate::{Error, Sink, Stop};
+use receipts::Receipts;
+use watch::Watch;
+
+/// The time between syncs of the journal, looks for lost VMs, and reports of progress.
+const CHORES: Span = Span(200_000);
+
+/// The longest time without a frame. A resume takes the last frame for the moment when the master stopped.
+const PULSE: Span = Span::whole(1);
+
+/// For how long heartbeats are held out of the journal.
+const HOLD: Span = Span::whole(10);
+
+pub(crate) struct Driver<'a> {
+    hub: Hub,
+    books: Books,
+    journal: Writer,
+    sink: &'a mut dyn Sink,
+    backend: BackendName,
+    /// An instant, and its time on the run's clock.
+    clock: (Instant, Time),
+    /// The time of the frame being made, and its entries.
+    now: Time,
+    entries: Vec<Entry>,
+    /// By [`VmId`].
+    watches: Vec<Watch>,
+    receipts: Receipts,
+    /// When the chores, a frame and the held heartbeats are next due.
+    chores_due: Time,
+    pulse_due: Time,
+    hold_due: Time,
+    /// Whether the sink has yet to hear of an agent.
+    new_agents: bool,
+}
+
+impl<'a> Driver<'a> {
+    /// Sets the clock to `now`.
+    pub(crate) fn new(
+        hub: Hub,
+        books: Books,
+        journal: Writer,
+        opening: &Opening,
+        now: Time,
+        sink: &'a mut dyn Sink,
+    ) -> Driver<'a> {
+        let absent = |_| Watch::absent_since(hub.awake);
+        Driver {
+            watches: books.members.iter().map(absent).collect(),
+            hub,
+            books,
+            journal,
+            sink,
+            backend: opening.backend,
+            clock: (Instant::now(), now),
+            now,
+            entries: Vec::new(),
+            receipts: Receipts::default(),
+            chores_due: now + CHORES,
+            pulse_due: now,
+            hold_due: now + HOLD,
+            new_agents: true,
+        }
+    }
+
+    /// Carries on after the journal has been replayed.
+    pub(crate) async fn resume(mut self, downtime: Span) -> Result<(), Error> {
+        if !self.books.scheduler.is_over() {
+            // The new epoch must be safe before any attempt bears it, or a later resume could give out the same ids.
+            self.tell(Event::Resumed { downtime });
+            self.commit()?;
+            self.journal.sync()()?;
+        }
+        self.start().await
+    }
+
+    /// Takes in the agents that are ready, and runs to the end.
+    pub(crate) async fn start(mut self) -> Result<(), Error> {
+        self.hub.ready().into_iter().for_each(|id| self.join(id));
+        let mut stop = None;
+        loop {
+            self.schedule(stop == Some(Stop::Interrupt));
+            if !self.entries.is_empty() || self.now >= self.pulse_due {
+                self.commit()?;
+            }
+            if self.books.scheduler.is_over() {
+                return self.finish().await;
+            }
+            if stop == Some(Stop::Suspend) {
+                self.release_heartbeats();
+                self.commit()?;
+                self.journal.sync()()?;
+                return Err(Error::Stopped);
+            }
+            if self.now >= self.chores_due {
+                self.do_chores().await?;
+            }
+            stop = self.listen().await;
+        }
+    }
+
+    fn time_of(&self, instant: Instant) -> Time {
+        let (then, time) = self.clock;
+        (time + (instant - then).into()).back((then - instant).into())
+    }
+
+    /// Waits for news or for the scheduler's timeout, and begins a frame with what came.
+    async fn listen(&mut self) -> Option<Stop> {
+        let timeout = self.books.scheduler.poll_timeout().filter(|&timeout| timeout > self.now);
+        let wait = timeout.map_or(Span::UNLIMITED, |timeout| timeout.since(self.time_of(Instant::now())));
+        let news = self.hub.listen(wait.into()).await;
+        let now = self.time_of(Instant::now());
+        let gap = now.since(std::mem::replace(&mut self.now, now));
+        if Duration::from(gap) > (self.hub.timeout / 2).max(Duration::from_secs(2)) {
+            self.sink.notice(&format!("the master stood still for {gap:.1} s"));
+            self.tell(Event::Frozen { downtime: gap });
+            self.watches.iter_mut().for_each(|watch| watch.behind = true);
+        }
+        let mut stop = None;
+        for news in news {
+            match news {
+                News::Ready(id) => self.join(id),
+                News::Message(id, Some(vm), at, message) => self.hear(id, vm, self.time_of(at), message),
+                News::Message(_, None, ..) => {}
+                News::Closed(id, session) => session.vm.into_iter().for_each(|vm| self.part(vm, id, session.heard)),
+                News::Status(reply) => drop(reply.send(self.status())),
+                News::Stop(asked) => stop = Some(asked),
+                News::Notice(text) => self.sink.notice(&text),
+            }
+        }
+        stop
+    }
+
+    fn enter(&mut self, entry: Entry) {
+        self.entries.push(entry.clone());
+        self.books.enter(self.now, entry);
+    }
+
+    fn tell(&mut self, event: Event) {
+        self.enter(Entry::Event(event));
+    }
+
+    fn join(&mut self, id: SessionId) {
+        let Some(session) = self.hub.sessions.get_mut(&id) else { return };
+        if let Some(objection) = session.objection(self.backend) {
+            return self.hub.refuse(id, objection, false);
+        }
+        // The store may be down for everyone, and the scheduler steers checkpoints away from one that fails.
+        if let Err(error) = session.check_stores(&self.hub.setup.stores) {
+            self.sink.notice(&error.to_string());
+        }
+        session.admit(self.backend);
+        let (hello, sensor) = (session.hello.clone(), session.ready.as_ref().map(|ready| ready.sensor));
+        let known = self.books.scheduler.vm_id(&hello.spec.name);
+        let same = known.is_some_and(|vm| self.books.members[vm.index()].instance == hello.instance);
+        if let Some(vm) = known.filter(|vm| self.books.members[vm.index()].up && !(same && hello.run.is_some())) {
+            // An agent that started again has lost its attempts and its ramdisk.
+            self.lose(vm);
+        } else if self.now > self.clock.1 && known.is_none_or(|vm| !self.books.members[vm.index()].up) {
+            self.sink.notice(&format!("{} joined at {:.1} s", hello.spec.name, self.now));
+        }
+        self.tell(Event::VmJoined { spec: Box::new(hello.spec.clone()), attempts: hello.attempts });
+        let Some(vm) = self.books.scheduler.vm_id(&hello.spec.name) else { return };
+        if !same {
+            self.enter(Entry::Agent { vm, instance: hello.instance, machine: Box::new(hello.machine) });
+            self.new_agents = true;
+        }
+        self.hub.sessions.entry(id).and_modify(|session| session.vm = Some(vm));
+        self.watches.resize_with(self.books.members.len(), Watch::default);
+        self.watches[vm.index()].connect(id, hello.spec.memory);
+        sensor.into_iter().for_each(|reading| self.sense(vm, reading));
+    }
+
+    fn hear(&mut self, id: SessionId, vm: VmId, sent: Time, message: ToMaster) {
+        match message {
+            ToMaster::Reports { reports, sensor } => {
+                for Numbered { sequence, age, report } in reports {
+                    if matches!(report.change, Change::Ended(_)) {
+                        self.watches[vm.index()].forget(report.attempt);
+                    }
+                    self.receipts.owe(id, sequence);
+                    self.tell(Event::Report { vm, at: sent.back(age), report });
+                }
+                sensor.into_iter().for_each(|reading| self.sense(vm, reading));
+            }
+            ToMaster::Heartbeat { alive, sensor } => {
+                // What comes after the deadline does not count, and must not displace what does.
+                let late = self.books.scheduler.deadline().is_some_and(|deadline| sent > deadline);
+                let watch = &mut self.watches[vm.index()];
+                watch.behind &= self.now.since(sent) > self.hub.setup.heartbeat;
+                if !late {
+                    watch.hold(sent, alive);
+                }
+                self.sense(vm, sensor);
+            }
+            _ => {}
+        }
+    }
+
+    fn sense(&mut self, vm: VmId, reading: gloudsim_engine::Memory) {
+        if let Some(event) = self.watches[vm.index()].sense(vm, reading) {
+            self.tell(event);
+        }
+    }
+
+    /// A VM's connection is over. It may yet come back before it counts as lost.
+    fn part(&mut self, vm: VmId, id: SessionId, heard: Duration) {
+        let watch = &mut self.watches[vm.index()];
+        if watch.session.take_if(|session| *session == id).is_some() {
+            watch.heard = heard;
+            self.tell(Event::VmSilent(vm));
+        }
+    }
+
+    fn lose(&mut self, vm: VmId) {
+        self.watches[vm.index()].release(vm).into_iter().for_each(|event| self.tell(event));
+        self.tell(Event::VmLost(vm));
+    }
+
+    fn release_heartbeats(&mut self) {
+        for vm in 0..self.watches.len() {
+            self.watches[vm].release(VmId(vm as u32)).into_iter().for_each(|event| self.tell(event));
+        }
+        self.hold_due = self.now + HOLD;
+    }
+
+    /// The VMs that have not been lost, with what is known of them.
+    fn up(&self) -> impl Iterator<Item = (VmId, &Watch)> {
+        (0..).map(VmId).zip(&self.watches).filter(|(vm, _)| self.books.members[vm.index()].up)
+    }
+
+    fn lose_silent_vms(&mut self) {
+        let silent = |watch: &Watch| watch.session.is_none() && self.hub.awake - watch.heard >= self.hub.timeout;
+        for vm in Vec::from_iter(self.up().filter(|(_, watch)| silent(watch)).map(|(vm, _)| vm)) {
+            self.lose(vm);
+            let name = &self.books.members[vm.index()].facts.spec.name;
+            self.sink.notice(&format!("{name} was lost at {:.1} s: it has been silent for too long", self.now));
+            if self.up().next().is_none() {
+                self.sink.notice("no agent is left; waiting for one to join");
+            }
+        }
+    }
+
+    /// Ends the frame's entries with whatever the time calls for.
+    fn schedule(&mut self, interrupted: bool) {
+        if self.books.scheduler.is_over() {
+            return;
+        }
+        if self.now >= self.chores_due {
+            self.lose_silent_vms();
+        }
+        let cut_off = self.books.scheduler.deadline().is_some_and(|deadline| self.now >= deadline);
+        if cut_off || interrupted || self.now >= self.hold_due {
+            self.release_heartbeats();
+        }
+        let due = self.books.scheduler.poll_timeout().is_some_and(|timeout| timeout <= self.now);
+        // If the deadline passed while the master was down, what happened before it must be heard first.
+        let early = cut_off && self.up().any(|(_, watch)| watch.behind);
+        if (due || !self.entries.is_empty()) && !early && !interrupted {
+            self.tell(Event::Schedule);
+        }
+        if interrupted || self.books.failure.is_some() {
+            self.tell(Event::End(Ending::Interrupted));
+        }
+    }
+
+    /// Writes the frame, and only then lets its commands and records go.
+    fn commit(&mut self) -> Result<(), Error> {
+        let (mut commands, digest) = self.books.take_commands();
+        let entries = std::mem::take(&mut self.entries);
+        if !entries.is_empty() {
+            self.receipts.written();
+        }
+        self.journal.append(&Frame { now: self.now, wall: journal::wall_clock(), digest, entries })?;
+        self.pulse_due = self.now + PULSE;
+        commands.sort_by_key(|(vm, _)| *vm);
+        for batch in commands.chunk_by(|a, b| a.0 == b.0) {
+            if let Some(session) = self.watches[batch[0].0.index()].session.and_then(|id| self.hub.sessions.get(&id)) {
+                session.downlink.send(ToAgent::Commands(batch.iter().map(|&(_, command)| command).collect()));
+            }
+        }
+        self.books.pass_records(self.sink)
+    }
+
+    async fn do_chores(&mut self) -> Result<(), Error> {
+        self.chores_due = self.now + CHORES;
+        self.receipts.advance(&self.journal, &self.hub).await?;
+        self.sink.progress(self.books.scheduler.counts());
+        self.tell_of_agents()
+    }
+
+    fn tell_of_agents(&mut self) -> Result<(), Error> {
+        if !std::mem::take(&mut self.new_agents) {
+            return Ok(());
+        }
+        self.sink.agents(self.books.members.iter().map(|member| member.facts.clone()).collect()).map_err(Error::Sink)
+    }
+
+    fn status(&self) -> Status {
+        let connected = self.watches.iter().any(|watch| watch.session.is_some());
+        Status {
+            run: self.hub.setup.run.clone(),
+            backend: Some(self.backend),
+            waiting_for: (!connected).then(|| "an agent to join: none is connected".into()),
+            scheduler: Some(gloudsim_engine::scheduler::Status { time_s: self.now, ..self.books.scheduler.status() }),
+        }
+    }
+
+    async fn finish(mut self) -> Result<(), Error> {
+        // Agents are about to delete what a resume of the unfinished run would need.
+        self.journal.sync()()?;
+        self.sink.progress(self.books.scheduler.counts());
+        self.tell_of_agents()?;
+        let names = self.up().map(|(vm, _)| self.books.members[vm.index()].facts.spec.name.clone()).collect();
+        self.hub.dismiss(names, self.sink).await;
+        self.books.failure.map_or(Ok(()), |failure| Err(failure.into()))
+    }
+}
