@@ -2,6 +2,8 @@
 
 mod commands;
 mod exit;
+mod inputs;
+mod policies;
 mod terminal;
 
 use std::process::ExitCode;

@@ -1,1 +1,85 @@
-//! Drives the scheduler and the lifecycles in virtual time.
+//! Drives the engine's scheduler and lifecycles in virtual time.
+//!
+//! Nothing is decided here. This crate stands in for the world: a clock, processes that take the time that a
+//! [`Profile`] says, stores that share their bandwidth, and machines that fail.
+
+mod agenda;
+mod machines;
+mod model;
+mod process;
+mod profile;
+mod sharing;
+mod world;
+
+use gloudsim_engine::policy::{Policies, PolicyError};
+use gloudsim_engine::record::{Ending, Record};
+use gloudsim_engine::scenario::ScenarioError;
+use gloudsim_engine::scheduler::{Event, Output, Scheduler, Setup};
+use gloudsim_engine::workload::Prepared;
+use gloudsim_engine::{Time, policy::Scripts, scenario::Scenario};
+
+pub use machines::Machines;
+use model::Model;
+pub use profile::{PROFILE_FORMAT, PlaceProfile, Profile, ProfileError};
+use world::World;
+
+/// How many records are handed over at a time.
+const BATCH: usize = 4096;
+
+/// A run in virtual time. The same inputs always give the same records.
+#[derive(Clone, Debug)]
+pub struct Simulation {
+    setup: Setup,
+    model: Model,
+    machines: Machines,
+}
+
+impl Simulation {
+    /// A run of `prepared` on `machines`, at the costs of `profile` or of the scenario's constants.
+    pub fn new(
+        scenario: Scenario,
+        prepared: Prepared,
+        scripts: Scripts,
+        profile: &Profile,
+        machines: Machines,
+    ) -> Result<Simulation, ScenarioError> {
+        let model = Model::new(&scenario, profile)?;
+        let (stores, costs, events) =
+            (model.store_specs(), model.costs.clone(), scenario.output.events.unwrap_or(false));
+        Ok(Simulation { setup: Setup { scenario, prepared, stores, costs, scripts, events }, model, machines })
+    }
+
+    /// What the scheduler and its policies are made from.
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    /// Runs to the end. Records go to `sink` in batches; if it returns `false`, the run stops there.
+    pub fn run(&self, policies: Policies, mut sink: impl FnMut(Vec<Record>) -> bool) -> Result<(), PolicyError> {
+        let mut scheduler = Scheduler::with_policies(&self.setup, policies);
+        let mut out = Output::default();
+        let mut world = World::new(&self.setup, &self.model, &self.machines, &mut scheduler, &mut out)?;
+        let mut now = Time::ZERO;
+        loop {
+            // All that happens at one instant is told before anything is placed.
+            world.play(now, &mut scheduler, &mut out)?;
+            if Some(now) == scheduler.deadline() {
+                world.report_all(now, &mut scheduler, &mut out)?;
+            }
+            scheduler.handle(now, Event::Schedule, &mut out)?;
+            world.obey(now, &mut scheduler, &mut out)?;
+            match (world.next(now, &scheduler), scheduler.poll_timeout()) {
+                (Some(a), Some(b)) => now = a.min(b).max(now),
+                (Some(next), None) | (None, Some(next)) => now = next.max(now),
+                (None, None) => scheduler.handle(now, Event::End(Ending::Stalled), &mut out)?,
+            }
+            let over = scheduler.is_over();
+            if over || out.records.len() >= BATCH {
+                let batch = std::mem::replace(&mut out.records, Vec::with_capacity(BATCH + 64));
+                if !sink(batch) || over {
+                    return Ok(());
+                }
+            }
+        }
+    }
+}

@@ -176,7 +176,10 @@ impl Scheduler {
             Event::Sensor(vm, free) => self.fleet.update(vm, |vm| vm.sensor = free),
             Event::Report { at, .. } if at > deadline => {}
             Event::Report { vm, at, report } => self.report(vm, at.min(self.now), report, out)?,
-            Event::Resumed { downtime } => self.resumed(downtime, out),
+            Event::Resumed { downtime } => {
+                self.note_downtime(downtime, out);
+                self.begin_epoch(out)?;
+            }
             Event::Frozen { downtime } => self.note_downtime(downtime, out),
             Event::Schedule => self.schedule(out)?,
             Event::End(ending) => self.end_run(ending, out),
@@ -242,15 +245,6 @@ impl Scheduler {
             self.end_run(Ending::Deadline, out);
         }
         Ok(())
-    }
-
-    fn resumed(&mut self, downtime: Span, out: &mut Output) {
-        self.table.epoch += 1;
-        let vms = self.fleet.vms().len();
-        for vm in 0..vms {
-            self.vm_silent(VmId(vm as u32));
-        }
-        self.note_downtime(downtime, out);
     }
 
     fn note_downtime(&self, downtime: Span, out: &mut Output) {

@@ -62,6 +62,17 @@ impl Scheduler {
         Ok(())
     }
 
+    /// After a restart of the master, whose journal may have lost the last things that it did.
+    pub(super) fn begin_epoch(&mut self, out: &mut Output) -> Outcome {
+        self.table.epoch += 1;
+        let vms = self.fleet.vms().len() as u32;
+        (0..vms).for_each(|vm| self.vm_silent(VmId(vm)));
+        // These may have been dispatched after all, so their ids must not be used again.
+        let unsent = self.table.attempts.iter().filter(|(_, attempt)| attempt.stage == Stage::Fetching);
+        let keys: Vec<_> = unsent.map(|(key, _)| key).collect();
+        keys.into_iter().try_for_each(|key| self.end_attempt(key, End::Undelivered, out))
+    }
+
     pub(super) fn vm_silent(&mut self, vm: VmId) {
         if self.fleet.vm(vm).liveness == Liveness::Up {
             self.fleet.update(vm, |vm| vm.liveness = Liveness::Silent);

@@ -38,7 +38,9 @@ impl CheckpointPolicy for Oracle {
             }
         }
         let worthwhile = task.saved() > Work::ZERO || gain > best_later;
-        let interval = view.attempt.grant().rate.work_in(first);
+        // No checkpoint is taken at the very end of a task.
+        let interval =
+            view.attempt.grant().rate.work_in(first).min((task.length() - task.saved()).saturating_sub(Work(1)));
         Ok(Advice::every((worthwhile && interval >= MIN_INTERVAL).then_some(interval)))
     }
 }

@@ -1,0 +1,92 @@
+//! The scheduler behind a journal, checked after every event.
+
+use std::collections::BTreeSet;
+
+use gloudsim_engine::message::Command;
+use gloudsim_engine::record::{Ending, EventKind, Record, TaskRecord, TaskState};
+use gloudsim_engine::scheduler::{Event, Output, Scheduler, Setup};
+use gloudsim_engine::{Time, VmId, Work};
+
+use crate::scenario;
+
+pub struct Master<'a> {
+    setup: &'a Setup,
+    pub scheduler: Scheduler,
+    pub journal: Vec<(Time, Event)>,
+    pub commands: Vec<(VmId, Command)>,
+    pub records: Vec<Record>,
+    ended: Vec<Option<TaskRecord>>,
+    saved: Vec<Work>,
+}
+
+impl<'a> Master<'a> {
+    /// A master that has replayed `journal`.
+    pub fn new(setup: &'a Setup, journal: &[(Time, Event)]) -> Master<'a> {
+        let tasks = setup.prepared.workload.tasks().len();
+        let mut master = Master {
+            setup,
+            scheduler: Scheduler::with_policies(setup, scenario::policies(setup)),
+            journal: Vec::new(),
+            commands: Vec::new(),
+            records: Vec::new(),
+            ended: vec![None; tasks],
+            saved: vec![Work::ZERO; tasks],
+        };
+        journal.iter().cloned().for_each(|(now, event)| master.handle(now, event));
+        master.commands.clear();
+        master
+    }
+
+    pub fn handle(&mut self, now: Time, event: Event) {
+        self.journal.push((now, event.clone()));
+        let mut out = Output::default();
+        self.scheduler.handle(now, event, &mut out).unwrap();
+        self.scheduler.audit();
+        let mut lost = BTreeSet::new();
+        for record in &out.records {
+            match record {
+                Record::Task(task) => {
+                    assert!(self.ended[task.task.index()].replace(*task).is_none(), "a task ends once")
+                }
+                Record::Event(event) if event.kind == EventKind::CheckpointLost => lost.extend(event.task),
+                _ => {}
+            }
+        }
+        for task in self.setup.prepared.workload.task_ids().filter(|task| self.ended[task.index()].is_none()) {
+            let saved = self.scheduler.view().task(task).saved();
+            let before = std::mem::replace(&mut self.saved[task.index()], saved);
+            assert!(saved >= before || lost.contains(&task), "saved work falls only when a checkpoint is lost");
+        }
+        self.commands.append(&mut out.commands);
+        self.records.append(&mut out.records);
+    }
+
+    /// Checks the results of a run that is over, and returns the kinds of event in it.
+    pub fn verify(&self) -> BTreeSet<EventKind> {
+        let workload = &self.setup.prepared.workload;
+        let Some(&Record::End(_, ending)) = self.records.last() else { panic!("the end is the last record") };
+        let record = |task: gloudsim_engine::TaskId| self.ended[task.index()].expect("no task is lost");
+        for task in workload.task_ids() {
+            let TaskRecord { state, release, end, times, tally, .. } = record(task);
+            assert!(state != TaskState::Unfinished || ending == Ending::Deadline);
+            assert_eq!(release.map_or(end, |release| release + times.wall()), end, "the times add up");
+            assert!(tally.failures as usize <= workload.failures(task).len());
+            for &predecessor in workload.after(task).iter().filter(|_| release.is_some()) {
+                assert_eq!(record(predecessor).state, TaskState::Finished);
+                assert!(Some(record(predecessor).end) <= release);
+            }
+            if !scenario::meddles(self.setup) {
+                assert!(times.productive.0 <= workload.task(task).length.0);
+                if state == TaskState::Finished {
+                    assert_eq!(times.productive.0, workload.task(task).length.0);
+                    assert_eq!(tally.failures as usize, workload.failures(task).len(), "every failure strikes, once");
+                }
+            }
+        }
+        assert_eq!(Master::new(self.setup, &self.journal).records, self.records, "a replay gives the same records");
+        self.records
+            .iter()
+            .filter_map(|record| if let Record::Event(event) = record { Some(event.kind) } else { None })
+            .collect()
+    }
+}

@@ -1,0 +1,162 @@
+//! The VMs, and when they are up.
+
+use gloudsim_engine::random::{self, Generator};
+use gloudsim_engine::scenario::{ClusterSettings, MachineFailures, VmSpec};
+use gloudsim_engine::{Span, Time};
+use rand::Rng;
+use rand_distr::Weibull;
+use rustc_hash::FxHashMap;
+
+use crate::agenda::Agenda;
+
+/// The VMs of a simulation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Machines {
+    specs: Vec<VmSpec>,
+    /// When a VM comes or goes, in order of time. All are down before.
+    changes: Vec<(Time, usize, bool)>,
+}
+
+impl Machines {
+    /// The VMs that a scenario's `vms` or `groups` describe, all up from the start.
+    pub fn of(cluster: &ClusterSettings) -> Machines {
+        let specs = cluster.vm_specs();
+        Machines { changes: (0..specs.len()).map(|vm| (Time::ZERO, vm, true)).collect(), specs }
+    }
+
+    /// A trace's machines, with the times at which each (by its position) came up or went down. Their clock is shifted to
+    /// begin at `origin` and scaled, as the workload's was.
+    pub fn of_trace(specs: Vec<VmSpec>, changes: &[(Time, usize, bool)], origin: Time, time_scale: f64) -> Machines {
+        let (past, future) = changes.split_at(changes.partition_point(|&(time, ..)| time <= origin));
+        let mut up = vec![false; specs.len()];
+        past.iter().for_each(|&(_, vm, state)| up[vm] = state);
+        let first = (0..specs.len()).filter(|&vm| up[vm]).map(|vm| (Time::ZERO, vm, true));
+        let later = future.iter().map(|&(time, vm, up)| (Time::ZERO + time.since(origin).scaled(time_scale), vm, up));
+        Machines { changes: first.chain(later).collect(), specs }
+    }
+
+    /// The VMs. A position here is the VM's id.
+    pub fn specs(&self) -> &[VmSpec] {
+        &self.specs
+    }
+}
+
+/// Plays the trace's changes and the seeded failures. The draws depend on the seed alone, never on the tasks.
+pub struct Availability<'a> {
+    changes: &'a [(Time, usize, bool)],
+    /// For each VM, how many things keep it down: its absence from the trace, its own failure, its host's.
+    obstacles: Vec<u8>,
+    present: Vec<bool>,
+    /// What can fail: the VMs that it takes down, its mean time up, and whether it is down.
+    parts: Vec<(Vec<usize>, Span, bool)>,
+    failed_parts: usize,
+    agenda: Agenda,
+    law: Weibull<f64>,
+    repair: Span,
+    rng: Generator,
+    next: Option<Time>,
+}
+
+impl<'a> Availability<'a> {
+    pub fn new(machines: &'a Machines, failures: &MachineFailures, seed: u64) -> Self {
+        let count = machines.specs.len();
+        let mut parts = Vec::new();
+        if let Some(mtbf) = failures.vm_mtbf_s {
+            parts.extend((0..count).map(|vm| (vec![vm], mtbf, false)));
+        }
+        if let Some(mtbf) = failures.host_mtbf_s {
+            let mut hosts = FxHashMap::default();
+            for (vm, spec) in machines.specs.iter().enumerate() {
+                let part = *hosts.entry(&spec.host).or_insert_with(|| {
+                    parts.push((Vec::new(), mtbf, false));
+                    parts.len() - 1
+                });
+                parts[part].0.push(vm);
+            }
+        }
+        let shape = failures.weibull_shape;
+        let law = Weibull::new(1.0 / libm::tgamma(1.0 + 1.0 / shape), shape).expect("the shape is validated");
+        let mut this = Availability {
+            changes: &machines.changes,
+            obstacles: vec![1; count],
+            present: vec![false; count],
+            parts,
+            failed_parts: 0,
+            agenda: Agenda::default(),
+            law,
+            repair: failures.repair_s,
+            rng: random::stream(seed, "machines"),
+            next: Some(Time::ZERO),
+        };
+        (0..this.parts.len()).for_each(|part| this.plan_failure(Time::ZERO, part));
+        this
+    }
+
+    fn plan_failure(&mut self, now: Time, part: usize) {
+        let up = self.parts[part].1.scaled(self.rng.sample(self.law)).max(Span(1));
+        self.agenda.set(part, Some(now + up));
+    }
+
+    #[inline]
+    pub fn next(&self) -> Option<Time> {
+        self.next
+    }
+
+    /// Whether a VM that is down will come up.
+    pub fn awaits_a_vm(&self) -> bool {
+        !self.changes.is_empty() || self.failed_parts > 0
+    }
+
+    /// The VMs that come up or go down at `now`, in order.
+    pub fn advance(&mut self, now: Time) -> Vec<(usize, bool)> {
+        let mut flips = Vec::new();
+        let mut flip = |obstacles: &mut [u8], vm: usize, up: bool| {
+            obstacles[vm] = if up { obstacles[vm] - 1 } else { obstacles[vm] + 1 };
+            flips.extend((obstacles[vm] == u8::from(!up)).then_some((vm, up)));
+        };
+        while let Some((&(_, vm, up), rest)) = self.changes.split_first().filter(|(change, _)| change.0 <= now) {
+            self.changes = rest;
+            if std::mem::replace(&mut self.present[vm], up) != up {
+                flip(&mut self.obstacles, vm, up);
+            }
+        }
+        while let Some(part) = self.agenda.pop_due(now) {
+            let (vms, _, down) = &mut self.parts[part];
+            *down = !*down;
+            vms.iter().for_each(|&vm| flip(&mut self.obstacles, vm, !*down));
+            if *down {
+                self.failed_parts += 1;
+                self.agenda.set(part, Some(now + self.repair));
+            } else {
+                self.failed_parts -= 1;
+                self.plan_failure(now, part);
+            }
+        }
+        self.next = self.changes.first().map(|change| change.0).into_iter().chain(self.agenda.next()).min();
+        flips
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mean_time_up_is_the_one_asked_for_under_any_shape() {
+        for weibull_shape in [0.7, 1.0, 2.0] {
+            let machines = Machines::of(&ClusterSettings { vms: Some(1), ..ClusterSettings::default() });
+            let failures = MachineFailures {
+                vm_mtbf_s: Some(Span::whole(100)),
+                host_mtbf_s: None,
+                weibull_shape,
+                repair_s: Span::whole(10),
+            };
+            let mut availability = Availability::new(&machines, &failures, 1);
+            let mut downs = 0;
+            while let Some(now) = availability.next().filter(|&now| now < Time::whole(1_100_000)) {
+                downs += availability.advance(now).iter().filter(|(_, up)| !up).count();
+            }
+            assert!((9_600..10_400).contains(&downs), "{downs} failures at shape {weibull_shape}");
+        }
+    }
+}

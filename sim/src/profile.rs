@@ -1,0 +1,127 @@
+//! The cost file: what launches, checkpoints and restores took on some machine.
+
+use gloudsim_engine::costs::Curve;
+use gloudsim_engine::scenario::{BackendName, Scenario, ScenarioError};
+use serde::{Deserialize, Serialize};
+
+/// The version of the cost file that this program writes.
+pub const PROFILE_FORMAT: u32 = 1;
+
+const BUILT_IN: [(&str, &str); 4] = [
+    ("native", include_str!("../profiles/native.toml")),
+    ("native-cow", include_str!("../profiles/native-cow.toml")),
+    ("criu", include_str!("../profiles/criu.toml")),
+    ("paper-blcr", include_str!("../profiles/paper-blcr.toml")),
+];
+
+/// Measured costs. Each curve is a list of `[MiB, seconds]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    /// [`PROFILE_FORMAT`].
+    pub format: u32,
+    /// Where and how it was measured.
+    pub description: String,
+    /// What took the checkpoints.
+    pub backend: BackendName,
+    /// The scenario's `checkpoint.copy_on_write` when it was measured.
+    #[serde(default)]
+    pub copy_on_write: bool,
+    /// The scenario's `checkpoint.incremental` when it was measured.
+    #[serde(default)]
+    pub incremental: bool,
+    /// A launch.
+    pub launch: Curve,
+    /// What each attempt adds in messages, late wake-ups and the end of its process.
+    pub overhead: Curve,
+    /// Checkpoints in a shared store.
+    pub shared: PlaceProfile,
+    /// Checkpoints on a ramdisk.
+    pub ramdisk: Option<PlaceProfile>,
+}
+
+/// The costs of one place for checkpoints, for one task at a time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlaceProfile {
+    /// For how long a checkpoint makes the task stand still.
+    pub checkpoint: Curve,
+    /// How long a checkpoint takes to commit.
+    pub operation: Curve,
+    /// A restore.
+    pub restore: Curve,
+    /// The part of an operation that needs the store to itself, and so is stretched by simultaneous ones.
+    #[serde(default)]
+    pub transfer: Curve,
+}
+
+/// A text that is not a cost file that this program reads.
+#[derive(Debug, thiserror::Error)]
+pub enum ProfileError {
+    /// It is of a later format.
+    #[error("this cost file has format {0}, and this program reads format {PROFILE_FORMAT}; use a later release")]
+    Newer(u32),
+    /// It is not a cost file, or is damaged.
+    #[error("expected a cost file as `gloudsim calibrate` writes it: {0}")]
+    Malformed(#[from] toml::de::Error),
+    /// A curve has no points.
+    #[error("{0} is empty; expected a list of [MiB, seconds]")]
+    Empty(&'static str),
+}
+
+impl Profile {
+    /// Reads a cost file.
+    pub fn parse(text: &str) -> Result<Profile, ProfileError> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let Header { format } = toml::from_str(text)?;
+        if format > PROFILE_FORMAT {
+            return Err(ProfileError::Newer(format));
+        }
+        let profile: Profile = toml::from_str(text)?;
+        let places = std::iter::once(&profile.shared).chain(&profile.ramdisk);
+        let curves = places.flat_map(|place| {
+            [("checkpoint", &place.checkpoint), ("operation", &place.operation), ("restore", &place.restore)]
+        });
+        let empty = curves.chain([("launch", &profile.launch)]).find(|(_, curve)| curve.points().is_empty());
+        empty.map(|(name, _)| name).map_or(Ok(profile), |name| Err(ProfileError::Empty(name)))
+    }
+
+    /// The profile that comes with the program and its name: the one that the scenario names, or the one for its back end.
+    pub fn built_in(scenario: &Scenario) -> Result<(&'static str, Profile), ScenarioError> {
+        let wanted = scenario.costs.profile.as_deref().unwrap_or(match scenario.checkpoint.backend {
+            BackendName::Criu => "criu",
+            BackendName::Blcr => "paper-blcr",
+            _ if scenario.checkpoint.copy_on_write => "native-cow",
+            BackendName::Auto | BackendName::Native => "native",
+        });
+        let (name, text) =
+            BUILT_IN.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).ok_or_else(|| {
+                ScenarioError::new(
+                    "costs.profile",
+                    format!("expected one of {}", BUILT_IN.map(|(name, _)| name).join(", ")),
+                )
+            })?;
+        Ok((name, Profile::parse(text).expect("a test reads each built-in profile")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn built_in_profiles_are_read_and_written_back() {
+        for (_, text) in BUILT_IN {
+            let profile = Profile::parse(text).unwrap();
+            assert_eq!(Profile::parse(&toml::to_string(&profile).unwrap()).unwrap(), profile);
+        }
+    }
+
+    #[test]
+    fn a_later_format_is_named_as_such() {
+        assert!(matches!(Profile::parse("format = 2\nanything = true"), Err(ProfileError::Newer(2))));
+    }
+}

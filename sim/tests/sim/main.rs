@@ -1,0 +1,9 @@
+//! The engine under the virtual clock.
+
+mod arrivals;
+mod checkpoints;
+mod harness;
+mod machines;
+mod queues;
+mod reference;
+mod scripts;
