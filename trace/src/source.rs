@@ -81,14 +81,15 @@ pub(crate) fn identify(path: &Path, format: Option<Format>) -> Result<Found, Tra
     if let Some(kind) = google::v2019::json_table(&head.text).filter(|&kind| kinds().any(|wanted| wanted == kind)) {
         return table(kind, Encoding::JsonLines);
     }
-    if let Some(what) = other_content(&head) {
-        return Ok(Found::Other(TraceError::bad(path, what)));
-    }
+
     // A name only says what to try first.
     for kind in hinted.iter().copied().chain(kinds()) {
         if let Some(start) = head.locate(kind.layout()) {
             return table(kind, Encoding::Text(start));
         }
+    }
+    if let Some(what) = other_content(&head) {
+        return Ok(Found::Other(TraceError::bad(path, what)));
     }
     if let Some(name) = OTHER_TABLES.into_iter().find(|word| named(word)) {
         let problem = format!("it is a trace's {name}, which holds no tasks; give the folder of the whole trace");
@@ -99,7 +100,7 @@ pub(crate) fn identify(path: &Path, format: Option<Format>) -> Result<Found, Tra
     }
     Ok(Found::Unknown(match format {
         Some(format) => head.explain(format.main_table().layout()),
-        None => head.near_miss(Kind::Workload.layout()).unwrap_or_else(|| {
+        None => head.near_miss(kinds().map(Kind::layout)).unwrap_or_else(|| {
             let problem = format!(
                 "{}; expected a workload file with a header and {}, or a trace: Google 2011 or 2019, Alibaba 2018 or SWF",
                 head.describe(),
@@ -123,7 +124,8 @@ fn other_content(head: &Head) -> Option<&'static str> {
     let is_json = first.starts_with('{');
     let fields: Vec<&str> = first.split([',', ';', '\t']).collect();
     let is_dated = |time: &str| time.len() >= 16 && time.as_bytes()[4] == b'-' && time.starts_with("20");
-    let is_header = !first.contains("job") && !first.contains("length");
+    let name = head.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let speaks_of_prices = |text: &str| ["price", "usd", "demand"].iter().any(|word| text.contains(word));
     if (is_json && text.contains("\"spotpricehistory\""))
         || first.starts_with("spotpricehistory")
         || matches!(fields[..], [time, price] if is_dated(time) && price.trim().parse::<f64>().is_ok())
@@ -131,7 +133,7 @@ fn other_content(head: &Head) -> Option<&'static str> {
         Some("it is a history of spot prices, which holds no tasks; give it to `gloudsim spot`")
     } else if is_json && text.contains("\"gap_seconds\"") {
         Some("it is a record of spot availability, which holds no tasks; give it to `gloudsim spot`")
-    } else if is_header && fields.len() > 1 && ["price", "usd", "demand"].iter().any(|word| first.contains(word)) {
+    } else if fields.len() > 1 && (speaks_of_prices(first) || speaks_of_prices(&name)) && !text.contains("job") {
         Some("it is a list of prices, which holds no tasks; give it to `gloudsim spot`")
     } else if head.text.get(257..262) == Some(b"ustar") {
         Some("it is a tar archive; unpack it, and give the files in it")

@@ -44,6 +44,8 @@ pub(crate) const BATCH_INSTANCE: Layout = Layout {
     shapes: &["ttt?tnn???????"],
 };
 
+const STATUSES: [&str; 7] = ["Terminated", "Failed", "Running", "Waiting", "Ready", "Interrupted", "Cancelled"];
+
 type Name = SmallVec<[u8; 16]>;
 
 /// A row of either table.
@@ -100,6 +102,9 @@ fn entry(row: &Row<'_>) -> Result<Entry, TraceError> {
     };
     let (start, end): (Time, Time) = (row.optional(3)?.unwrap_or_default(), row.optional(4)?.unwrap_or_default());
     let is = |status: &str| row.bytes(2).eq_ignore_ascii_case(status.as_bytes());
+    if !STATUSES.into_iter().any(is) {
+        return Err(row.field_error(2, format!("expected one of {}", STATUSES.join(", "))));
+    }
     let run = match () {
         () if is("failed") => Err("failed"),
         () if !is("terminated") || end == Time::ZERO => Err("not finished"),

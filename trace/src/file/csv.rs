@@ -10,15 +10,18 @@ use super::{AFTER, Batch, CPU, FAILURES, JOB, LAYOUT, LENGTH, MEMORY, PRIORITY, 
 use crate::TraceError;
 use crate::pipeline::{BATCH_ROWS, Outlet};
 use crate::source::Source;
+use crate::table::Notation;
 
 pub(super) fn read(source: &Source, out: &Outlet<Batch>) -> Result<(), TraceError> {
     let mut table = source.table()?;
     let numbered = table.has(TASK);
     let mut batch = Batch::default();
+    // A spreadsheet leaves the offsets of failures as they are, whatever it does to the columns of numbers.
+    let offsets = Notation::default();
     let (mut rows, mut total) = (0u64, 0u64);
     while let Some(row) = table.next_row()? {
         let name = row.bytes(JOB);
-        let failures = fields::read_failures(row.bytes(FAILURES), row.notation(), &mut batch.failures);
+        let failures = fields::read_failures(row.bytes(FAILURES), &offsets, &mut batch.failures);
         let after = fields::read_after(row.bytes(AFTER), &mut batch.after);
         batch.jobs.push(fields::read_csv_job(name).map_err(|problem| row.field_error(JOB, problem))?);
         let task = TaskRow {

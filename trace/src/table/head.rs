@@ -3,8 +3,9 @@
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use super::layout::{Layout, Places, is_number};
+use super::layout::{Layout, Places};
 use super::records::{BLANKS, Record, Records};
+use super::value::is_number;
 use crate::error::quoted;
 use crate::{TraceError, input};
 
@@ -76,7 +77,7 @@ impl Head {
 
     /// Says why [`Self::locate`] found nothing.
     pub(crate) fn explain(&self, layout: &Layout) -> TraceError {
-        self.near_miss(layout).unwrap_or_else(|| {
+        self.near_miss([layout]).unwrap_or_else(|| {
             let expected = match layout.shapes.first() {
                 Some(shape) => format!("rows of {} fields, or a header with {}", shape.len(), layout.expected()),
                 None => format!("a header with {}", layout.expected()),
@@ -85,19 +86,22 @@ impl Head {
         })
     }
 
-    /// What is wrong with the line that has most of the layout's names, if any has one.
-    pub(crate) fn near_miss(&self, layout: &Layout) -> Option<TraceError> {
+    /// What is wrong with the line that has most of the names of one of the layouts, if any has one.
+    pub(crate) fn near_miss<'a>(&self, layouts: impl IntoIterator<Item = &'a Layout>) -> Option<TraceError> {
         let mut best = (0, None);
-        for delimiter in &DELIMITERS[..4] {
-            self.scan(*delimiter, |record| {
-                let places = layout.find(record.fields());
-                let known = places.iter().flatten().count();
-                if known > best.0 {
-                    let problem = layout.check_names(&names(record), &places).err();
-                    best = (known, problem.map(|problem| TraceError::at(&self.path, record.line, problem)));
-                }
-                None::<()>
-            });
+        for (rank, layout) in layouts.into_iter().enumerate() {
+            for delimiter in &DELIMITERS[..4] {
+                self.scan(*delimiter, |record| {
+                    let places = layout.find(record.fields());
+                    let known = places.iter().flatten().count();
+                    // One name, such as `time`, says little of any but the first layout.
+                    if known > best.0 && (rank == 0 || 2 * known > places.len()) {
+                        let problem = layout.check_names(&names(record), &places).err();
+                        best = (known, problem.map(|problem| TraceError::at(&self.path, record.line, problem)));
+                    }
+                    None::<()>
+                });
+            }
         }
         best.1
     }
@@ -142,7 +146,8 @@ impl Above {
         if is_remark(record) || is_numbering(record) {
             return None;
         }
-        if let Some(width) = layout.shape_of(record) {
+        // Bars without a header are a table in a text about something else.
+        if let Some(width) = layout.shape_of(record).filter(|_| delimiter != b'|') {
             return Some(start(line, width, layout.standard_places(width), self.flaw.take()));
         }
         let Some(shape) = layout.shapes.first().filter(|_| self.flaw.is_none()) else { return None };

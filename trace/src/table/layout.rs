@@ -1,6 +1,7 @@
 //! The columns that a reader wants, and how a header or a first row is matched to them.
 
 use super::records::Record;
+use super::value::is_number;
 use crate::error::quoted;
 
 /// A column that a reader wants.
@@ -143,7 +144,7 @@ impl Layout {
     /// The width of the shape that `record` has.
     pub(super) fn shape_of(&self, record: Record<'_>) -> Option<usize> {
         let fits = |(letter, field): (u8, &[u8])| match letter {
-            b'i' => is_number(field) && !field.starts_with(b"0.") && !field.starts_with(b"0,"),
+            b'i' => is_number(field) && (field[0] != b'0' || field.iter().all(|byte| b"0.,".contains(byte))),
             b'n' => is_number(field),
             // Such a field shows that the line was split at its decimal commas.
             _ if field.iter().any(|byte| b";\t|".contains(byte)) => false,
@@ -154,9 +155,4 @@ impl Layout {
         let has = |shape: &&&str| widths.contains(&shape.len()) && shape.bytes().zip(record.fields()).all(fits);
         self.shapes.iter().find(has).map(|shape| shape.len())
     }
-}
-
-/// Whether a field is a number in any notation.
-pub(super) fn is_number(field: &[u8]) -> bool {
-    str::from_utf8(field).is_ok_and(|text| text.replace(',', ".").parse::<f64>().is_ok())
 }

@@ -97,10 +97,11 @@ impl Table {
             if is_usual
                 || self.admits(record).map_err(|problem| TraceError::at(&self.records.path, record.line, problem))?
             {
+                self.notation.line.set(record.line);
                 return Ok(Some(Row { table: self, record: self.records.record() }));
             }
         }
-        Ok(None)
+        self.notation.doubt().map_or(Ok(None), |(line, problem)| Err(TraceError::at(&self.records.path, line, problem)))
     }
 
     /// Whether an unusual record is a row, or a remark to pass over.
@@ -175,7 +176,7 @@ impl<'a> Row<'a> {
     pub fn get<T: Value>(&self, column: impl Key) -> Result<T, TraceError> {
         match self.bytes(column) {
             [] => Err(self.field_error(column, "expected a value")),
-            text => T::read(text, self.notation()).map_err(|problem| self.field_error(column, problem)),
+            text => T::read(text, &self.table.notation).map_err(|problem| self.field_error(column, problem)),
         }
     }
 
@@ -184,12 +185,7 @@ impl<'a> Row<'a> {
     pub fn optional<T: Value>(&self, column: impl Key) -> Result<Option<T>, TraceError> {
         match self.bytes(column) {
             text if is_missing(text) => Ok(None),
-            text => T::read(text, self.notation()).map(Some).map_err(|problem| self.field_error(column, problem)),
+            text => T::read(text, &self.table.notation).map(Some).map_err(|problem| self.field_error(column, problem)),
         }
-    }
-
-    #[inline]
-    pub(crate) fn notation(&self) -> &'a Notation {
-        &self.table.notation
     }
 }

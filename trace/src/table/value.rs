@@ -1,21 +1,32 @@
 //! Numbers as people write them.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use gloudsim_engine::units::QuantityError;
 use gloudsim_engine::{Cpu, Memory, Money, Span, Time, Work};
 
-/// What a file has shown of how it writes numbers.
+/// What a file has shown of how it writes numbers. The first number that leaves no doubt settles the decimal mark.
 #[derive(Debug, Default)]
 pub struct Notation {
     /// Spreadsheets put semicolons between fields where the comma is the decimal mark.
     semicolons: bool,
     mark: Cell<Option<u8>>,
+    /// The line that is being read.
+    pub(super) line: Cell<u64>,
+    /// The first number such as `2.048` that was taken for a fraction in a file with semicolons, and its line.
+    doubt: OnceCell<(u64, String)>,
 }
 
 impl Notation {
-    pub(crate) fn for_delimiter(delimiter: u8) -> Notation {
-        Notation { semicolons: delimiter == b';', mark: Cell::new(None) }
+    pub(super) fn for_delimiter(delimiter: u8) -> Notation {
+        Notation { semicolons: delimiter == b';', ..Notation::default() }
+    }
+
+    /// At the end of the file: a line whose number was taken on trust that nothing bore out, and what is wrong.
+    pub(super) fn doubt(&self) -> Option<(u64, String)> {
+        let (line, text) = self.doubt.get().filter(|_| self.mark.get() != Some(b'.'))?;
+        let (large, small) = (text.replace('.', ""), text.replace('.', ","));
+        Some((*line, format!("between semicolons, {text:?} could be {large} or {small}; write it as one of those")))
     }
 
     /// Reads a finite number of either sign.
@@ -32,36 +43,53 @@ impl Notation {
     fn any_number(&self, text: &[u8]) -> Result<f64, String> {
         let not_a_number = || QuantityError::NotANumber.to_string();
         let text = str::from_utf8(text).map_err(|_| not_a_number())?;
-        let (mark, parsed) = match text.parse::<f64>() {
-            Ok(number) => (text.contains('.').then_some(b'.'), Some(number)),
-            Err(_) => self.local_number(text)?,
+        let with_point = under_marks(text, '.', ',');
+        if let (Some(number), Some(b'.')) = (with_point, self.mark.get()) {
+            return Ok(number);
+        }
+        let (mark, number) = match (with_point, under_marks(text, ',', '.')) {
+            (None, None) => return Err(not_a_number()),
+            (Some(number), None) => (b'.', number),
+            (None, Some(number)) => (b',', number),
+            (Some(other), Some(number)) if other == number || self.mark.get() == Some(b',') => return Ok(number),
+            (Some(number), Some(_)) if text.contains('.') => {
+                if self.semicolons {
+                    self.doubt.get_or_init(|| (self.line.get(), text.into()));
+                    return Ok(number);
+                }
+                (b'.', number)
+            }
+            (Some(_), Some(number)) if self.semicolons => (b',', number),
+            (Some(large), Some(small)) => {
+                return Err(format!("it could be {large} or {small}; write it as one of those"));
+            }
         };
-        let number = parsed.filter(|number| number.is_finite()).ok_or_else(not_a_number)?;
-        if mark.is_some() && self.mark.replace(mark).is_some_and(|earlier| Some(earlier) != mark) {
-            return Err("the file has both . and , as decimal marks, or marks for thousands; expected one mark".into());
+        if self.mark.replace(Some(mark)).is_some_and(|earlier| earlier != mark) {
+            return Err("the file has both . and , as decimal marks; expected one of them".into());
         }
         Ok(number)
     }
+}
 
-    /// Reads a number with a decimal comma or marks for thousands, and says which decimal mark it implies.
-    fn local_number(&self, text: &str) -> Result<(Option<u8>, Option<f64>), String> {
-        let read = |decimal: char, thousands: char| {
-            let (whole, fraction) = text.split_once(decimal).unwrap_or((text, "0"));
-            let groups: Vec<&str> = whole.split([thousands, ' ', '\'', '\u{a0}', '\u{202f}']).collect();
-            let leads = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
-            let grouped = groups.len() == 1 || (leads && groups[1..].iter().all(|group| group.len() == 3));
-            format!("{}.{fraction}", groups.concat()).parse::<f64>().ok().filter(|_| grouped && !whole.is_empty())
-        };
-        match (read('.', ','), read(',', '.')) {
-            (Some(number), Some(same)) if number == same => Ok((None, Some(number))),
-            (Some(_), Some(small)) if self.mark.get().map_or(self.semicolons, |mark| mark == b',') => {
-                Ok((Some(b','), Some(small)))
-            }
-            (Some(large), Some(small)) => Err(format!("it could be {large} or {small}; write it so")),
-            (None, number) => Ok((Some(b','), number)),
-            (number, None) => Ok((Some(b'.'), number)),
-        }
+/// Reads a finite number with these marks for decimals and thousands.
+fn under_marks(text: &str, decimal: char, thousands: char) -> Option<f64> {
+    let parse = |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite());
+    let (whole, fraction) = text.split_once(decimal).unwrap_or((text, "0"));
+    let mut groups = whole.split([thousands, ' ', '\'', '\u{a0}', '\u{202f}']);
+    let first = groups.next()?;
+    if first.len() == whole.len() {
+        return if decimal == '.' || whole.len() == text.len() { parse(text) } else { parse(&text.replace(',', ".")) };
     }
+    let leads = (1..=3).contains(&first.len()) && !first.trim_start_matches('-').starts_with('0');
+    let grouped =
+        leads && groups.clone().all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
+    parse(&format!("{first}{}.{fraction}", groups.collect::<String>())).filter(|_| grouped)
+}
+
+/// Whether a field is a number in some notation.
+pub(super) fn is_number(field: &[u8]) -> bool {
+    field.iter().any(u8::is_ascii_digit)
+        && str::from_utf8(field).is_ok_and(|text| under_marks(text, '.', ',').or(under_marks(text, ',', '.')).is_some())
 }
 
 /// Reads up to 15 digits with at most one point, and says whether there was one. Both operands of the division are
@@ -145,10 +173,6 @@ fn any_integer(text: &[u8], notation: &Notation) -> Result<u64, String> {
     }
     if is_rounded(text) {
         return Err(ROUNDED.into());
-    }
-    // `1.000` is one, or a thousand with a mark in it.
-    if notation.semicolons && text.len() > 4 && text.ends_with(b".000") && text.len() < 8 {
-        return Err("the point could mark thousands or decimals; expected plain digits".into());
     }
     let number = notation.signed(text).ok().and_then(whole_number);
     number.ok_or_else(|| "expected a whole number, not negative and of at most 19 digits".into())
