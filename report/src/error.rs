@@ -45,3 +45,11 @@ pub fn write_file(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Error> {
     let written = std::fs::write(&partial, content).and_then(|()| std::fs::rename(&partial, path));
     written.inspect_err(|_| drop(std::fs::remove_file(&partial))).map_err(Error::writing(path))
 }
+
+/// Removes a file or a whole folder, if it is there.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match if path.is_dir() { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) } {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}

@@ -13,9 +13,9 @@ mod stored;
 mod summary;
 mod table;
 
-pub use error::{Error, write_file};
+pub use error::{Error, remove, write_file};
 pub use folder::{Clock, FORMAT_VERSION, RunFolder, RunInfo};
 pub use plots::{comparison_page, run_page};
-pub use stored::{Comparison, StoredRun, settings};
+pub use stored::{Comparison, StoredRun, default_settings, settings};
 pub use summary::{Quantiles, Summariser, Summary, TimeTotals};
 pub use table::csv_line;

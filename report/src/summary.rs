@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use gloudsim_engine::record::{Deal, Ending, EventKind, Record, TaskRecord, TaskState};
+use gloudsim_engine::record::{Ending, EventKind, Record, TaskRecord, TaskState};
 use gloudsim_engine::{Money, Span, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Clock, RunInfo, money};
+use crate::money::Books;
+use crate::{Clock, RunInfo};
 
 /// The content of `summary.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,10 +55,14 @@ pub struct Summary {
     pub checkpoints: u64,
     /// What tasks paid, under a scheduler that sets prices.
     pub payment_usd: Option<f64>,
-    /// The mean payment extension ratio of the finished tasks that have one.
+    /// The mean payment extension ratio (PER) of the finished jobs that have one.
     pub mean_per: Option<f64>,
-    /// The tasks that had a deadline of their own and did not finish by it.
-    pub missed_deadlines: Option<u64>,
+    /// The greatest PER.
+    pub max_per: Option<f64>,
+    /// Jain's index of the PERs.
+    pub fairness: Option<f64>,
+    /// The jobs that had a deadline of their own and did not finish by it.
+    pub late_jobs: Option<u64>,
     /// The bill for rented VMs.
     pub bill_usd: Option<f64>,
     /// The energy that the hosts used, if every VM declared its cores.
@@ -205,11 +210,8 @@ pub struct Summariser {
     wpr_without_queue: Mean,
     wpr_of_failed: Mean,
     wprs: WprCounts,
-    /// The deal of the task whose record comes next.
-    deal: Option<Deal>,
-    payment: Option<Money>,
-    per: Mean,
-    missed_deadlines: Option<u64>,
+    /// Kept only under a scheduler that sets prices.
+    books: Option<Books>,
     bill: Option<Money>,
     energy_j: Option<f64>,
     peak_running: u32,
@@ -234,10 +236,7 @@ impl Summariser {
             wpr_without_queue: Mean::default(),
             wpr_of_failed: Mean::default(),
             wprs: WprCounts::default(),
-            deal: None,
-            payment: None,
-            per: Mean::default(),
-            missed_deadlines: None,
+            books: info.scenario.pricing.is_on().then(|| Books::new(info.prepared.workload.clone())),
             bill: None,
             energy_j: None,
             peak_running: 0,
@@ -263,7 +262,7 @@ impl Summariser {
             }
             Record::Event(_) => {}
             Record::Vm(..) => self.vms += 1,
-            Record::Deal(deal) => self.deal = Some(**deal),
+            Record::Deal(deal) => self.books.iter_mut().for_each(|books| books.deal = Some(**deal)),
             Record::Charge(charge) => *self.bill.get_or_insert_default() += charge.amount,
             Record::Energy(joules) => self.energy_j = Some(*joules),
             Record::End(time, ending) => (self.end, self.ending) = (*time, *ending),
@@ -277,13 +276,7 @@ impl Summariser {
         self.tallies.iter_mut().zip(counts).for_each(|(sum, count)| *sum += u64::from(count));
         let parts = [times.queue, times.startup, times.productive, times.checkpoint, times.lost, times.overhead];
         self.times.iter_mut().zip(parts).for_each(|(sum, part)| *sum += u128::from(part.0));
-        if let Some(deal) = self.deal.take() {
-            *self.payment.get_or_insert_default() += deal.payment;
-            self.per.add(money::per(&deal, task));
-            if let Some(missed) = money::missed_deadline(&deal, task) {
-                *self.missed_deadlines.get_or_insert_default() += u64::from(missed);
-            }
-        }
+        self.books.iter_mut().for_each(|books| books.add(task));
         let Some(wpr) = task.wpr() else { return };
         self.wpr.add(Some(wpr));
         self.wprs.add(wpr);
@@ -293,7 +286,7 @@ impl Summariser {
 
     /// The summary of the records so far.
     pub fn summary(&self) -> Summary {
-        let tasks = self.states.iter().sum();
+        let (tasks, books) = (self.states.iter().sum(), self.books.as_ref());
         let [attempts, failures, extra_failures, preemptions, checkpoints] = self.tallies;
         let seconds = |micros: u128| micros as f64 / 1e6;
         let [queue_s, startup_s, productive_s, checkpoint_s, lost_s, overhead_s] = self.times.map(seconds);
@@ -319,9 +312,11 @@ impl Summariser {
             extra_failures,
             preemptions,
             checkpoints,
-            payment_usd: self.payment.map(Money::as_f64),
-            mean_per: self.per.get(),
-            missed_deadlines: self.missed_deadlines,
+            payment_usd: books.map(|books| books.payment.as_f64()),
+            mean_per: books.and_then(|books| books.per.get()),
+            max_per: books.and_then(|books| books.max_per),
+            fairness: books.and_then(Books::fairness),
+            late_jobs: books.and_then(|books| books.late_jobs),
             bill_usd: self.bill.map(Money::as_f64),
             energy_kwh: self.energy_j.map(|joules| joules / 3.6e6),
             clock: self.clock,
@@ -399,8 +394,8 @@ impl fmt::Display for Summary {
         }
         if let Some(payment) = self.payment_usd {
             let per = self.mean_per.map(|per| format!(", mean PER {per:.4}")).unwrap_or_default();
-            let missed = self.missed_deadlines.map(|count| format!(", {count} deadlines missed")).unwrap_or_default();
-            writeln!(f, "Payments   ${payment}{per}{missed}")?;
+            let late = self.late_jobs.map(|count| format!(", {count} jobs late")).unwrap_or_default();
+            writeln!(f, "Payments   ${payment}{per}{late}")?;
         }
         self.bill_usd.iter().try_for_each(|bill| writeln!(f, "Bill       ${bill}"))?;
         self.energy_kwh.iter().try_for_each(|energy| writeln!(f, "Energy     {energy:.4} kWh"))?;

@@ -4,7 +4,6 @@ mod events;
 mod manifest;
 mod tasks;
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use gloudsim_engine::costs::Costs;
@@ -13,7 +12,7 @@ use gloudsim_engine::scenario::{Scenario, Store, TableFormat};
 use gloudsim_engine::workload::Prepared;
 use serde::{Deserialize, Serialize};
 
-use crate::error::write_file;
+use crate::error::{remove, write_file};
 use crate::plots::run_page_with;
 use crate::table::{self, Cell, Column, Kind, Writer};
 use crate::{Error, StoredRun, Summariser, Summary};
@@ -148,10 +147,7 @@ fn remove_results(folder: &Path) -> Result<(), Error> {
     let formats = [TableFormat::Csv, TableFormat::Parquet];
     let tables = TABLES.iter().flat_map(|name| formats.map(|format| table::path(folder, name, format)));
     for path in ["summary.json", "report.html", "plots"].map(|name| folder.join(name)).into_iter().chain(tables) {
-        match if path.is_dir() { std::fs::remove_dir_all(&path) } else { std::fs::remove_file(&path) } {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::writing(&path)(error)),
-            _ => {}
-        }
+        remove(&path).map_err(Error::writing(&path))?;
     }
     Ok(())
 }

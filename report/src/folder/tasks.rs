@@ -5,15 +5,15 @@ use std::path::Path;
 
 use gloudsim_engine::record::{Deal, TaskRecord, TaskState};
 use gloudsim_engine::workload::{JobName, Workload};
-use gloudsim_engine::{JobId, Money, Time};
+use gloudsim_engine::{JobId, Time};
 
 use super::{RunInfo, count, decimal};
+use crate::Error;
+use crate::money::Account;
 use crate::profile::Profile;
 use crate::summary::{Mean, millionths};
 use crate::table::Kind::{self, Count, Decimal, Id, Text};
 use crate::table::{Cell, Column, Writer};
-use crate::{Error, money};
-use gloudsim_engine::scenario::PricingSettings;
 
 pub(super) struct TaskTables {
     tasks: Writer,
@@ -35,7 +35,7 @@ struct JobTotals {
     failures: u64,
     extra_failures: u64,
     checkpoints: u64,
-    payment: Option<Money>,
+    account: Account,
 }
 
 /// The kind of the `job` column: numbers, if every job is named by one.
@@ -95,12 +95,13 @@ impl TaskTables {
             Count.always("extra_failures"),
         ];
         let format = info.scenario.output.format;
-        let priced = info.scenario.pricing != PricingSettings::default();
-        let with_prices = |columns: &[Column], more: &[&'static str]| -> Vec<Column> {
-            columns.iter().copied().chain(more.iter().filter(|_| priced).map(|name| Decimal.maybe(name))).collect()
+        let with_prices = |columns: &[Column], more: &[Column]| {
+            [columns, if info.scenario.pricing.is_on() { more } else { &[] }].concat()
         };
-        let tasks = with_prices(&tasks, &["price_usd_h", "payment_usd", "deadline_s", "per"]);
-        let jobs = with_prices(&jobs, &["payment_usd"]);
+        let [price, payment, least, deadline, per] =
+            ["price_usd_h", "payment_usd", "least_payment_usd", "deadline_s", "per"].map(|name| Decimal.maybe(name));
+        let tasks = with_prices(&tasks, &[price, payment, least, deadline]);
+        let jobs = with_prices(&jobs, &[payment, least, deadline, per, Count.maybe("late")]);
         Ok(TaskTables {
             tasks: Writer::create(folder, "tasks", format, &tasks)?,
             jobs: Writer::create(folder, "jobs", format, &jobs)?,
@@ -139,8 +140,8 @@ impl TaskTables {
             count(tally.preemptions),
             decimal(deal.map(|deal| deal.terms.price.0)),
             decimal(deal.map(|deal| deal.payment.0)),
+            decimal(deal.and_then(|deal| deal.terms.least_payment).map(|least| least.0)),
             instant(deal.and_then(|deal| deal.terms.deadline)),
-            decimal(deal.and_then(|deal| money::per(&deal, record)).map(millionths)),
         ])?;
 
         if let Some(wpr) = wpr {
@@ -152,9 +153,7 @@ impl TaskTables {
         let mut alone = JobTotals::default();
         let totals = if size == 1 { &mut alone } else { self.open.entry(task.job).or_default() };
         totals.add(record);
-        if let Some(deal) = deal {
-            *totals.payment.get_or_insert_default() += deal.payment;
-        }
+        totals.account.add(record, deal.as_ref());
         if totals.ended == size {
             self.jobs.row(&totals.row(job))?;
             totals.wpr.get().into_iter().for_each(|wpr| self.profile.jobs.add(wpr));
@@ -184,7 +183,7 @@ impl JobTotals {
         self.checkpoints += u64::from(task.tally.checkpoints);
     }
 
-    fn row<'a>(&self, job: Cell<'a>) -> [Cell<'a>; 11] {
+    fn row<'a>(&self, job: Cell<'a>) -> [Cell<'a>; 15] {
         [
             job,
             Cell::Whole(self.ended),
@@ -196,7 +195,11 @@ impl JobTotals {
             Cell::Whole(self.checkpoints),
             decimal(self.wpr.get().map(millionths)),
             Cell::Whole(self.extra_failures),
-            decimal(self.payment.map(|payment| payment.0)),
+            decimal(self.account.payment.map(|payment| payment.0)),
+            decimal(self.account.least_payment.map(|least| least.0)),
+            instant(self.account.deadline),
+            decimal(self.account.per().map(millionths)),
+            self.account.late().map_or(Cell::Empty, |late| Cell::Whole(late.into())),
         ]
     }
 }

@@ -12,21 +12,22 @@ const MOST_BARS: usize = 64;
 pub(super) fn add(page: &mut Page, runs: &[StoredRun]) -> Result<(), Error> {
     let figure = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.4}"));
     let row = |StoredRun { label, summary, .. }: &StoredRun| {
-        let figures = [summary.bill_usd, summary.payment_usd, summary.mean_per, summary.energy_kwh].map(figure);
+        let figures =
+            [summary.bill_usd, summary.payment_usd, summary.mean_per, summary.fairness, summary.energy_kwh].map(figure);
         let name = if runs.len() > 1 { label } else { "this one" };
-        [name.into()].into_iter().chain(figures).chain([summary.missed_deadlines.map_or("-".into(), grouped)]).collect()
+        [name.into()].into_iter().chain(figures).chain([summary.late_jobs.map_or("-".into(), grouped)]).collect()
     };
     if runs.iter().all(|run| run.summary.bill_usd.or(run.summary.payment_usd).or(run.summary.energy_kwh).is_none()) {
         return Ok(());
     }
-    let header = ["Run", "Bill for VMs ($)", "Paid by tasks ($)", "Mean PER", "Energy (kWh)", "Deadlines missed"];
+    let header = ["Run", "Bill for VMs ($)", "Paid by tasks ($)", "Mean PER", "Fairness", "Energy (kWh)", "Late jobs"];
     page.heading("Money and energy").table(&header, runs.iter().map(row));
 
     let mut charts = [
         ("price", "Price of each task's share", "Price ($/h)"),
-        ("payment", "What each task paid", "Payment ($)"),
-        ("per", "Payment extension ratio", "Payment over the least possible"),
-        ("deadline", "Finish against the deadline", "Time after the deadline (s); below 0 is early"),
+        ("payment", "What each job paid", "Payment ($)"),
+        ("per", "Each job's payment extension ratio", "Payment over the least possible"),
+        ("deadline", "Each job's end against its deadline", "Time after the deadline (s); below 0 is early"),
     ]
     .map(|(name, title, label)| Chart::new(name, title, label, "Share at or below"));
     for run in runs {
@@ -45,15 +46,20 @@ pub(super) fn add(page: &mut Page, runs: &[StoredRun]) -> Result<(), Error> {
     Ok(())
 }
 
-/// The tasks' prices, payments and PERs, and how late the finished ones were.
+/// The tasks' prices, the jobs' payments and PERs, and how late the finished jobs were.
 fn deals(run: &StoredRun) -> Result<[Vec<f64>; 4], Error> {
     let mut values: [Vec<f64>; 4] = Default::default();
     if run.summary.payment_usd.is_some() {
-        let columns = ["state", "price_usd_h", "payment_usd", "per", "finish_s", "deadline_s"];
-        table::read(&run.table("tasks"), columns, |[state, numbers @ ..]| {
-            let [price, payment, per, finish, deadline] = numbers.map(Field::optional_number);
-            let late = finish?.zip(deadline?).filter(|_| state.text() == "finished").map(|(finish, due)| finish - due);
-            values.iter_mut().zip([price?, payment?, per?, late]).for_each(|(values, value)| values.extend(value));
+        table::read(&run.table("tasks"), ["price_usd_h"], |[price]| {
+            values[0].extend(price.optional_number()?);
+            Ok(())
+        })?;
+        let columns = ["tasks", "finished", "payment_usd", "per", "finish_s", "deadline_s"];
+        table::read(&run.table("jobs"), columns, |fields| {
+            let [tasks, finished, payment, per, finish, deadline] = fields.map(Field::optional_number);
+            let whole = finished? == tasks?;
+            let late = finish?.zip(deadline?).filter(|_| whole).map(|(finish, due)| finish - due);
+            values[1..].iter_mut().zip([payment?, per?, late]).for_each(|(values, value)| values.extend(value));
             Ok(())
         })?;
     }

@@ -1,13 +1,11 @@
 //! The report of one run.
 
-use gloudsim_engine::scenario::Scenario;
-
 use super::checkpoints::{Checkpoints, modelled_costs};
 use super::gantt::Gantt;
 use super::{TimeAxis, ratio, wpr};
 use crate::chart::{Chart, Page, grouped};
 use crate::profile::Profile;
-use crate::stored::{StoredRun, settings};
+use crate::stored::{StoredRun, default_settings};
 use crate::{Error, Summary};
 
 /// The report of a stored run: the same page that the run wrote at its end.
@@ -71,7 +69,7 @@ pub(crate) fn run_page_with(run: &StoredRun, profile: &Profile) -> Result<Page, 
 
     super::money::add(&mut page, std::slice::from_ref(run))?;
 
-    let defaults = settings(&toml::Table::try_from(Scenario::default()).expect("the default scenario is TOML"));
+    let defaults = default_settings();
     let changed = run.settings.iter().filter(|setting| !defaults.contains(setting));
     page.heading("Scenario").text("The keys that differ from their defaults. scenario.toml has them all.");
     page.table(&["Key", "Value"], changed.map(|(key, value)| vec![key.clone(), value.clone()]));

@@ -7,7 +7,7 @@ mod perfetto;
 use std::path::{Path, PathBuf};
 
 use gloudsim_engine::costs::Costs;
-use gloudsim_engine::scenario::TableFormat;
+use gloudsim_engine::scenario::{Scenario, TableFormat};
 use serde::Deserialize;
 
 use crate::error::Problem;
@@ -38,6 +38,13 @@ pub(crate) struct Manifest {
     table_format: TableFormat,
     pub(crate) all_events: bool,
     pub(crate) costs: Costs,
+    inputs: Vec<Input>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Input {
+    path: PathBuf,
+    digest: String,
 }
 
 /// The counts of tasks at an instant.
@@ -78,6 +85,11 @@ impl StoredRun {
             manifest,
             settings: parse(folder, "scenario.toml", |text| Ok(settings(&text.parse()?)))?,
         })
+    }
+
+    /// Each file that the run read, with its digest.
+    pub fn inputs(&self) -> Vec<(PathBuf, String)> {
+        self.manifest.inputs.iter().map(|input| (input.path.clone(), input.digest.clone())).collect()
     }
 
     pub(crate) fn setting(&self, key: &str) -> Option<&str> {
@@ -146,4 +158,9 @@ pub fn settings(table: &toml::Table) -> Vec<(String, String)> {
         other => vec![(key.clone(), other.to_string())],
     };
     table.iter().flat_map(entry).collect()
+}
+
+/// The [`settings`] of a scenario that sets no key.
+pub fn default_settings() -> Vec<(String, String)> {
+    settings(&toml::Table::try_from(Scenario::default()).expect("the default scenario is TOML"))
 }

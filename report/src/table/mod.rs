@@ -102,3 +102,49 @@ impl Writer {
         file.and_then(|file| if durable { file.sync_all() } else { Ok(()) }).map_err(Error::writing(&self.path))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMATS: [TableFormat; 2] = [TableFormat::Csv, TableFormat::Parquet];
+    const COLUMNS: [Column; 3] = [Kind::Text.maybe("name"), Kind::Id.always("id"), Kind::Decimal.maybe("time_s")];
+
+    #[test]
+    fn rows_come_back_across_row_groups() {
+        let (dir, names) = (tempfile::tempdir().unwrap(), ["=1+1", "'x", "a,\"b\"\n", "", "é;"]);
+        let expected =
+            |row: u64| (names[row as usize % 5], u64::MAX - row, (!row.is_multiple_of(3)).then_some(row * 1001));
+        for format in FORMATS {
+            let mut table = Writer::create(dir.path(), "t", format, &COLUMNS).unwrap();
+            for (name, id, time) in (0..70_000).map(expected) {
+                let name = if name.is_empty() { Cell::Empty } else { Cell::Text(name) };
+                table.row(&[name, Cell::Whole(id), time.map_or(Cell::Empty, Cell::Millionths)]).unwrap();
+            }
+            table.finish(false).unwrap();
+            let mut rows = 0;
+            let check = |[time, id, name]: [Field<'_>; 3]| {
+                let time = time.optional_number()?.map(crate::summary::millionths);
+                assert_eq!((&*name.text(), id.text().parse()?, time), expected(rows));
+                rows += 1;
+                Ok(())
+            };
+            read(&path(dir.path(), "t", format), ["time_s", "id", "name"], check).unwrap();
+            assert_eq!(rows, 70_000);
+        }
+    }
+
+    #[test]
+    fn a_full_disk_is_told_as_one() {
+        let dir = tempfile::tempdir().unwrap();
+        for format in FORMATS {
+            std::os::unix::fs::symlink("/dev/full", path(dir.path(), "t", format)).unwrap();
+            let error =
+                Writer::create(dir.path(), "t", format, &COLUMNS).and_then(|table| table.finish(false)).unwrap_err();
+            assert!(
+                matches!(&error, Error::Write { source, .. } if source.kind() == std::io::ErrorKind::StorageFull),
+                "{error:?}"
+            );
+        }
+    }
+}
