@@ -7,7 +7,7 @@ use gloudsim_engine::{Money, Span};
 use super::{Decision, Situation, Terms, hourly};
 use crate::spot::{DAY, Fits, HOUR, Law, MINUTE, Past};
 
-/// The time between decisions, counted from the launch.
+/// The work between decisions.
 const PERIOD: Span = Span::whole(600);
 /// How late a live driver may ask and still be given that period's decision.
 const LATENESS: Span = Span::whole(30);
@@ -29,7 +29,7 @@ impl Adaptive {
     }
 
     pub fn decide(&mut self, terms: &Terms, situation: &Situation) -> Decision {
-        let into_period = Span(situation.age.0 % PERIOD.0);
+        let into_period = Span(situation.unsaved.0 % PERIOD.0);
         let next = PERIOD - into_period;
         let due = into_period < LATENESS && situation.unsaved > into_period;
         match (self.verdict(terms, situation), hourly(situation)) {
