@@ -96,14 +96,24 @@ pub struct Settings {
     pub history: Span,
     /// Leave spot in time to meet the deadline. Without this only the expected time is bounded.
     pub leave_in_time: bool,
+    /// How long before an eviction the provider announces it. Only a method that [reacts](Method::reacts) uses this.
+    pub notice: Span,
     /// The provider's rules, for replays.
     pub billing: Billing,
 }
 
 impl Default for Settings {
-    /// The paper's, but for `leave_in_time`.
+    /// The paper's, but for `leave_in_time` and EC2's notice.
     fn default() -> Settings {
         let (window, history) = (HOUR.scaled(15.0), DAY.scaled(2.0));
-        Settings { groups: 4, slack: 0.2, window, history, leave_in_time: true, billing: Billing::ProRata }
+        Settings {
+            groups: 4,
+            slack: 0.2,
+            window,
+            history,
+            leave_in_time: true,
+            notice: Billing::PerSecond.notice(),
+            billing: Billing::ProRata,
+        }
     }
 }

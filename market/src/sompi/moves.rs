@@ -46,7 +46,8 @@ impl Planner<'_> {
     fn move_could_pay(&mut self, state: &State, pasts: &[Past], group: usize) -> bool {
         let (problem, machine) = (self.problem(), self.problem().machine_of(group));
         let deadline = self.settings().leave_in_time.then_some(state.deadline);
-        let limits = Limits { to: 1.0, fallback: problem.fastest(state.done), deadline };
+        let limits =
+            Limits { to: 1.0, fallback: problem.fastest(state.done), deadline, notice: self.settings().notice };
         let Some(own) = self.price(pasts, group) else { return false };
         let share = (1.0 - state.done).min(PAYBACK / hours(machine.run_time));
         let budget = machine.cost(own, machine.run_time.scaled(share).saturating_sub(machine.checkpoint));
@@ -92,7 +93,8 @@ impl Planner<'_> {
     /// fits into such times.
     fn can_wait_for_less(&mut self, state: &State, pasts: &[Past], cost: f64) -> bool {
         let (problem, history) = (self.problem(), self.settings().history);
-        let limits = Limits { to: 1.0, fallback: problem.fastest(state.done), deadline: Some(state.deadline) };
+        let (deadline, notice) = (Some(state.deadline), self.settings().notice);
+        let limits = Limits { to: 1.0, fallback: problem.fastest(state.done), deadline, notice };
         (0..pasts.len()).any(|group| {
             let machine = problem.machine_of(group);
             let work = machine.time_to_finish(state.done);

@@ -29,8 +29,8 @@ pub struct Replica {
 
 /// Where the job runs from one share of its work to another.
 ///
-/// Each replica runs [`Plan::piece`] after piece. The first to commit `to` stops the others. If all fail, or the clock
-/// reaches [`Plan::leave_at`], the job goes on from the furthest checkpoint on `fallback`.
+/// Each replica runs [`Plan::piece`] after piece. The first to commit `to` stops the others. If all fail or run out of
+/// pieces, the job goes on from the furthest checkpoint on `fallback`. Pieces are cut so that this is never too late.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// [`PLAN_FORMAT`].
@@ -52,6 +52,9 @@ pub struct Plan {
     pub deadline: Time,
     /// Whether to leave spot in time for that.
     pub leave_in_time: bool,
+    /// The notice of an eviction that the plan counts on.
+    #[serde(rename = "notice_s")]
+    pub notice: Span,
     /// The model's cost for the window.
     #[serde(rename = "expected_cost_usd")]
     pub expected_cost: Money,
@@ -93,8 +96,14 @@ impl Plan {
         self.limits().piece(&replica.machine, replica.interval, from, now, saved)
     }
 
+    /// Whether `replica` can, and so must, checkpoint between the notice of an eviction and the eviction.
+    pub fn saves_on_notice(&self, replica: &Replica) -> bool {
+        self.limits().saves_on_notice(&replica.machine)
+    }
+
     fn limits(&self) -> Limits<'_> {
-        Limits { to: self.to, fallback: &self.fallback, deadline: self.leave_in_time.then_some(self.deadline) }
+        let deadline = self.leave_in_time.then_some(self.deadline);
+        Limits { to: self.to, fallback: &self.fallback, deadline, notice: self.notice }
     }
 }
 
@@ -104,6 +113,7 @@ pub(super) struct Limits<'a> {
     pub to: f64,
     pub fallback: &'a Machine,
     pub deadline: Option<Time>,
+    pub notice: Span,
 }
 
 impl Limits<'_> {
@@ -112,8 +122,30 @@ impl Limits<'_> {
         Some(self.deadline?.back(self.fallback.recovery + self.fallback.run_time.scaled(1.0 - saved)))
     }
 
+    pub fn saves_on_notice(&self, machine: &Machine) -> bool {
+        self.notice > Span::ZERO && self.notice >= machine.checkpoint
+    }
+
+    /// The most time from `now` to the end of a piece.
+    fn room(&self, machine: &Machine, from: f64, now: Time, saved: f64) -> Span {
+        let warned = self.saves_on_notice(machine);
+        let Some(leave) = self.leave_at(if warned { from } else { saved }) else { return Span::UNLIMITED };
+        let spare = leave.since(now);
+        if !warned {
+            return spare;
+        }
+        // Work that can be saved at any moment is as good as saved, so spare time goes only as fast as this machine
+        // falls behind the fallback. A second is held back against rounding.
+        let lag = 1.0 - self.fallback.run_time.as_f64() / machine.run_time.as_f64();
+        match spare.saturating_sub(machine.checkpoint + Span::whole(1)) {
+            Span::ZERO => Span::ZERO,
+            spare if lag > 0.0 => spare.scaled(1.0 / lag) + machine.checkpoint,
+            _ => Span::UNLIMITED,
+        }
+    }
+
     fn piece(&self, machine: &Machine, interval: Option<Span>, from: f64, now: Time, saved: f64) -> Option<Piece> {
-        let room = self.leave_at(saved).map_or(Span::UNLIMITED, |leave| leave.since(now));
+        let room = self.room(machine, from, now, saved);
         let rest = machine.run_time.scaled(self.to - from);
         let closing = if self.to < 1.0 { machine.checkpoint } else { Span::ZERO };
         // The grace keeps rounding from leaving a sliver with a checkpoint of its own.

@@ -48,6 +48,9 @@ impl<'a> Planner<'a> {
     /// A planner that has seen no prices yet.
     pub fn new(problem: &'a Problem, method: Method, mut settings: Settings) -> Planner<'a> {
         settings.leave_in_time &= !method.is_naive();
+        if !method.reacts() {
+            settings.notice = Span::ZERO;
+        }
         Planner { problem, method, settings, forecasts: Fits::every(HOUR) }
     }
 
@@ -132,6 +135,7 @@ impl<'a> Planner<'a> {
             fallback: fallback.clone(),
             deadline: state.deadline,
             leave_in_time: self.settings.leave_in_time,
+            notice: self.settings.notice,
             expected_cost: Money::from_f64(fallback.cost(fallback.on_demand.as_f64(), time)),
             expected_time: time,
             overrun_chance: f64::from(state.now + fallback.time_to_finish(state.done) > state.deadline),
@@ -146,7 +150,12 @@ impl<'a> Planner<'a> {
 
         // Only the groups that can take the job furthest before it must leave spot are worth starting. Without
         // checkpoints a window is all or nothing, so it is the window that they must get through.
-        let far = Limits { to: if method.checkpoints() { 1.0 } else { window_end }, fallback, deadline };
+        let far = Limits {
+            to: if method.checkpoints() { 1.0 } else { window_end },
+            fallback,
+            deadline,
+            notice: self.settings.notice,
+        };
         let open = (0..pasts.len()).filter(|&group| pasts[group].price() <= NO_LIMIT && method != Method::OnDemand);
         let reaches = open.map(|group| {
             let (machine, kept) = (problem.machine_of(group), state.running.is_some_and(|running| running.0 == group));
@@ -236,7 +245,9 @@ impl<'a> Planner<'a> {
         }
         let forecast = self.forecast(pasts, group, bid)?;
         let (work, checkpoint) = (hours(machine.run_time) * (limits.to - state.done), hours(machine.checkpoint));
+        let warned = limits.saves_on_notice(machine);
         let interval = match forecast.life {
+            _ if warned => work,
             Some(life) if method.is_marathe() || method.reacts() => daly(checkpoint, hours(life)),
             _ if method.checkpoints() => rules::interval(work, checkpoint, 1.0 - forecast.survival(work)),
             _ => work,
@@ -253,6 +264,8 @@ impl<'a> Planner<'a> {
             recovery: hours(machine.recovery),
             price: forecast.price(method, present) * f64::from(machine.instances),
         };
+        // A notice saves all that is done, as free checkpoints after each step would.
+        let schedule = if warned { Schedule { interval: 1, checkpoint: 0.0, ..schedule } } else { schedule };
         let alive = |done: usize| match done {
             0 => 1.0,
             1..=STEPS => forecast.survival(schedule.wall(done)),

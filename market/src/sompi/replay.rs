@@ -81,8 +81,9 @@ impl<'a> Job<'a> {
             let since = if same.is_some() { now } else { now + replica.machine.start_up(done) };
             let launch = same.map_or(now, |same| same.launch);
             let eviction = self.prices[replica.group].eviction(Bid::up_to(replica.bid), now);
-            let piece = plan.piece(replica, done, since, done);
-            running.push(Running { replica: replica.clone(), launch, eviction, from: done, since, piece });
+            let mut started = Running { replica: replica.clone(), launch, eviction, from: done, since, piece: None };
+            started.begin_piece(plan, done);
+            running.push(started);
         }
         kept.into_iter().for_each(|kept| self.stop(&kept));
         running
@@ -102,7 +103,7 @@ impl<'a> Job<'a> {
                 if let Some(piece) = replica.piece.filter(|piece| piece.ends == now) {
                     self.state.done = self.state.done.max(piece.to);
                     (replica.from, replica.since) = (piece.to, now);
-                    replica.piece = plan.piece(&replica.replica, piece.to, now, self.state.done);
+                    replica.begin_piece(plan, self.state.done);
                 }
             }
             if let Some(first) = running.iter().position(|replica| replica.from >= target) {
@@ -110,9 +111,7 @@ impl<'a> Job<'a> {
                 running.iter().for_each(|other| self.stop(other));
                 return Some(winner);
             }
-            let leave = plan.leave_at(self.state.done);
-            let due = |time: Option<Time>| time.is_some_and(|time| time <= now);
-            let over = |replica: &mut Running| replica.piece.is_none() || due(replica.eviction) || due(leave);
+            let over = |replica: &mut Running| replica.piece.is_none() || replica.eviction.is_some_and(|at| at <= now);
             running.extract_if(.., over).for_each(|ended| self.stop(&ended));
 
             let lead = running.iter_mut().max_by(|a, b| a.progress(now).total_cmp(&b.progress(now)))?;
@@ -132,7 +131,7 @@ impl<'a> Job<'a> {
                 review = Some(if working { change } else { change.min(now.max(lead.since) + Span::whole(60)) });
             }
             let events = running.iter().flat_map(|replica| [replica.piece.map(|piece| piece.ends), replica.eviction]);
-            self.state.now = events.chain([leave, review]).flatten().min().expect("a running replica has a piece");
+            self.state.now = events.chain([review]).flatten().min().expect("a running replica has a piece");
         }
     }
 }
@@ -153,6 +152,19 @@ struct Running {
 }
 
 impl Running {
+    /// Takes up the next piece. One that an announced eviction would spoil ends in a checkpoint just in time.
+    fn begin_piece(&mut self, plan: &Plan, saved: f64) {
+        let machine = &self.replica.machine;
+        let announced = self.eviction.filter(|_| plan.saves_on_notice(&self.replica));
+        self.piece = plan.piece(&self.replica, self.from, self.since, saved).map(|piece| match announced {
+            Some(ends) if self.since + machine.checkpoint < ends && ends < piece.ends => {
+                let work_ends = ends.back(machine.checkpoint);
+                Piece { to: self.from + share(machine, work_ends.since(self.since)), work_ends, ends }
+            }
+            _ => piece,
+        });
+    }
+
     fn progress(&self, now: Time) -> f64 {
         let worked = self.from + share(&self.replica.machine, now.since(self.since));
         self.piece.map_or(self.from, |piece| worked.min(piece.to))

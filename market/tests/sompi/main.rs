@@ -98,6 +98,18 @@ fn sompi_waits_out_an_outage_if_there_is_time() {
 }
 
 #[test]
+fn a_notice_spares_the_checkpoints_that_a_tight_deadline_calls_for() {
+    let outage = vec![(at(0.0), Money(100_000)), (at(START + 6.0), UNAVAILABLE)];
+    let (problem, prices) = (problem(1), [History::new("outage", outage).unwrap()]);
+    let [warned, unwarned] = [0.02, 0.019].map(|notice| {
+        let settings = Settings { notice: HOUR.scaled(notice), ..Settings::default() };
+        replay(&mut Planner::new(&problem, Method::Sompi, settings), &prices, at(START), HOUR.scaled(10.6))
+    });
+    assert_eq!((warned.time, warned.on_demand_cost), (HOUR.scaled(10.07), Money::from_f64(2.0 * 4.07)));
+    assert!(unwarned.on_demand_cost > warned.on_demand_cost && unwarned.time <= HOUR.scaled(10.6));
+}
+
+#[test]
 fn uniform_progress_waits_until_it_is_behind_and_then_catches_up() {
     // Two hours of work are done when spot goes. That keeps it on course until 4 h; spot is back at 7 h.
     let prices = [history(&[(0.0, 0.1), (START + 2.0, 3.0), (START + 7.0, 0.1)])];
@@ -134,10 +146,12 @@ fn a_method_that_leaves_in_time_is_never_late() {
     let machines = vec![machine("fast", 1.0, 10.0), machine("slow", 0.4, 13.0)];
     let groups = (0..3).map(|zone| Group { market: zone.to_string(), machine: zone % 2 }).collect();
     let problem = Problem { machines, groups };
-    for seed in 0..24 {
+    for seed in 0..36 {
         let prices: Vec<_> = (0..3).map(|zone| stormy(seed * 3 + zone, 150.0, 0)).collect();
         let deadline = HOUR.scaled([10.0, 10.1, 10.5, 13.2, 15.0, 30.0][seed as usize % 6]);
-        let settings = Settings { window: HOUR.scaled(4.0), billing: Billing::LastPrice, ..Settings::default() };
+        let notice = HOUR.scaled(0.03 * (seed / 6 % 2) as f64);
+        let settings =
+            Settings { notice, window: HOUR.scaled(4.0), billing: Billing::LastPrice, ..Settings::default() };
         for &method in Method::ALL.iter().filter(|method| !matches!(method, Method::SpotInf | Method::SpotAvg)) {
             let time = replay(&mut Planner::new(&problem, method, settings), &prices, at(START), deadline).time;
             assert!(HOUR.scaled(9.999) <= time && time <= deadline, "{method:?} took {time} with seed {seed}");

@@ -47,6 +47,9 @@ pub struct Args {
     /// Bound only the expected time, as the paper does, and never leave spot for the deadline's sake
     #[arg(long)]
     allow_late: bool,
+    /// The provider's notice of an eviction. If a checkpoint fits in it, sompi takes none in advance
+    #[arg(long, default_value = "120", value_parser = |text: &str| span(text, 1.0, true))]
+    notice_s: Span,
     /// pro-rata, per-second, 2010 or hour-start
     #[arg(long, default_value = "pro-rata")]
     billing: Billing,
@@ -140,6 +143,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         window: args.window_h,
         history: args.history_h,
         leave_in_time: !args.allow_late,
+        notice: args.notice_s,
         billing: args.billing,
     };
     let methods = if args.method.is_empty() { Method::ALL } else { &args.method };
@@ -200,14 +204,16 @@ fn text(results: &Results) -> String {
     }
     if !plan.replicas.is_empty() {
         let rows = plan.replicas.iter().map(|replica| {
-            let (instances, interval) = (replica.machine.instances.to_string(), cell(replica.interval.map(hours), 2));
+            let instances = replica.machine.instances.to_string();
+            let interval =
+                if plan.saves_on_notice(replica) { "on notice".into() } else { cell(replica.interval.map(hours), 2) };
             [replica.market.clone(), instances, replica.bid.to_string(), interval]
         });
         text += &(table(&["group", "instances", "bid (USD)", "checkpoint within (h)"], rows) + "\n");
     }
     text += &format!("On demand: {} x {}", fallback.instances, fallback.name);
-    if let Some(leave) = plan.leave_at(0.0).filter(|_| !plan.replicas.is_empty()) {
-        text += &format!(", at {} if nothing is saved by then", format_time(leave));
+    if plan.leave_in_time && !plan.replicas.is_empty() {
+        text += ", when spot could no longer meet the deadline";
     }
     text += &format!("\nExpected: {:.2} USD and {:.2} h\n", plan.expected_cost, hours(plan.expected_time));
     if let Some(first) = methods.first() {
