@@ -137,7 +137,7 @@ impl Tasks {
             }
             if job.tasks.len() == job.tasks.capacity() {
                 // Doubling would waste hundreds of megabytes on a month of tasks.
-                job.tasks.reserve_exact(job.tasks.len() / 4 + 1);
+                job.tasks.reserve_exact((job.tasks.len() / 4).max(job.tasks.len().clamp(1, 16)));
             }
             job.tasks.push(Task { submit: time, last: time, length: 0, cpu, memory, index, priority, phase });
             self.seen += 1;

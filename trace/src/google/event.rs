@@ -96,7 +96,7 @@ impl Share {
 }
 
 impl Value for Share {
-    #[inline]
+    #[inline(always)]
     fn read(text: &[u8], notation: &Notation) -> Result<Share, String> {
         Share::new(notation.signed(text)?)
     }

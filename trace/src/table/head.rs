@@ -174,6 +174,7 @@ fn names(record: Record<'_>) -> Vec<String> {
 }
 
 /// Whether a line is a comment, in the manner of shells or of the Standard Workload Format.
+#[inline]
 pub(super) fn is_remark(record: Record<'_>) -> bool {
     record.remark || record.bytes.first() == Some(&b';') && record.filled_width() > 0 && !record.field(0).is_empty()
 }

@@ -45,7 +45,10 @@ impl<'a> Record<'a> {
     pub(crate) fn field(&self, index: usize) -> &'a [u8] {
         let Some(&end) = self.ends.get(index) else { return &[] };
         let start = if index == 0 { 0 } else { self.ends[index - 1] + 1 };
-        self.bytes[start as usize..end as usize].trim_ascii()
+        match &self.bytes[start as usize..end as usize] {
+            field @ ([b'!'..=0xff] | [b'!'..=0xff, .., b'!'..=0xff]) => field,
+            field => field.trim_ascii(),
+        }
     }
 
     pub(crate) fn fields(self) -> impl Iterator<Item = &'a [u8]> + Clone {
@@ -165,10 +168,16 @@ impl Records {
                 stops |= bits(is(b'\n') | is(b'\r') | is(quote));
             }
             delimiters &= !stops & stops.wrapping_sub(1);
-            while delimiters != 0 {
-                self.ends.push((at - self.next) as u32 + delimiters.trailing_zeros());
-                delimiters &= delimiters - 1;
+            let (base, total) = ((at - self.next) as u32, self.ends.len() + delimiters.count_ones() as usize);
+            // Eight at a time, wanted or not, since a loop over just those that are there is hard to predict.
+            while self.ends.len() < total {
+                self.ends.extend_from_slice(&std::array::from_fn::<_, 8, _>(|_| {
+                    let place = base + delimiters.trailing_zeros();
+                    delimiters &= delimiters.wrapping_sub(1);
+                    place
+                }));
             }
+            self.ends.truncate(total);
             if stops != 0 {
                 return at + stops.trailing_zeros() as usize;
             }

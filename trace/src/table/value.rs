@@ -30,7 +30,7 @@ impl Notation {
     }
 
     /// Reads a finite number of either sign.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn signed(&self, text: &[u8]) -> Result<f64, String> {
         match plain_decimal(text) {
             Some((number, false)) => Ok(number),
@@ -94,9 +94,19 @@ pub(super) fn is_number(field: &[u8]) -> bool {
 
 /// Reads up to 15 digits with at most one point, and says whether there was one. Both operands of the division are
 /// exact, so the result is the nearest float.
-#[inline]
+#[inline(always)]
 fn plain_decimal(text: &[u8]) -> Option<(f64, bool)> {
     const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    // Traces are full of shares such as `0.02499`, whose varying lengths would defeat the prediction of a loop.
+    if let (4..=8, Some(first @ [b'0', b'.', ..]), Some(last)) =
+        (text.len(), text.first_chunk::<4>(), text.last_chunk::<4>())
+    {
+        let padding = 8 * (8 - text.len());
+        let whole = u64::from(u32::from_le_bytes(*first)) << padding | u64::from(u32::from_le_bytes(*last)) << 32;
+        let without_point = whole ^ u64::from(b'.' ^ b'0') << (padding + 8);
+        let digits = eight_digits(without_point | ZEROS & ((1 << padding) - 1))?;
+        return Some((digits as i64 as f64 / POWERS[text.len() - 2], true));
+    }
     if text.len() > 15 || !text.last()?.is_ascii_digit() {
         return None;
     }
@@ -112,7 +122,7 @@ fn plain_decimal(text: &[u8]) -> Option<(f64, bool)> {
 }
 
 /// Reads 1 to 19 digits, which cannot overflow.
-#[inline]
+#[inline(always)]
 fn plain_integer(text: &[u8]) -> Option<u64> {
     if text.is_empty() || text.len() > 19 {
         return None;
@@ -120,17 +130,23 @@ fn plain_integer(text: &[u8]) -> Option<u64> {
     let (eights, rest) = text.as_chunks::<8>();
     let mut number = 0;
     for eight in eights {
-        // Eight digits at once: check each byte, then add up pairs, fours and the whole.
-        let bytes = u64::from_le_bytes(*eight);
-        let digits = bytes.wrapping_sub(0x3030_3030_3030_3030);
-        if (digits | bytes.wrapping_add(0x4646_4646_4646_4646)) & 0x8080_8080_8080_8080 != 0 {
-            return None;
-        }
-        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-        number = number * 100_000_000 + ((fours * 10_000 + (fours >> 32)) & 0xffff_ffff);
+        number = number * 100_000_000 + eight_digits(u64::from_le_bytes(*eight))?;
     }
     rest.iter().try_fold(number, |number, byte| byte.is_ascii_digit().then(|| number * 10 + u64::from(byte - b'0')))
+}
+
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+
+/// Reads eight digits at once: checks each byte, then adds up pairs, fours and the whole.
+#[inline(always)]
+fn eight_digits(bytes: u64) -> Option<u64> {
+    let digits = bytes.wrapping_sub(ZEROS);
+    if (digits | bytes.wrapping_add(0x4646_4646_4646_4646)) & 0x8080_8080_8080_8080 != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours * 10_000 + (fours >> 32)) & 0xffff_ffff)
 }
 
 /// What a field can be read as.
