@@ -2,10 +2,15 @@
 
 use gloudsim_engine::policy::Policies;
 use gloudsim_engine::scheduler::Setup;
+use gloudsim_market::payment::priced_allocator;
 
 use crate::exit::bad_input;
 
 /// The policies that a scenario names, the markets' included.
 pub fn policies(setup: &Setup) -> anyhow::Result<Policies> {
-    Policies::from_setup(setup).map_err(bad_input)
+    let mut policies = Policies::from_setup(setup).map_err(bad_input)?;
+    if let Some(allocator) = priced_allocator(setup) {
+        policies.allocator = allocator;
+    }
+    Ok(policies)
 }

@@ -1,0 +1,118 @@
+//! The auction's tables and plots.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::Context;
+use gloudsim_engine::scenario::Scenario;
+use gloudsim_market::auction::{Level, Sale};
+use gloudsim_report::chart::{Chart, Page, distribution};
+use gloudsim_report::csv_line;
+
+use super::market::Market;
+use super::{ALLOCATION, Comparison, ENERGY, EXECUTION, Outcome, PRICE, PROFIT, RANKING_HEADER, UTILISATION};
+
+/// The version of the folder's layout.
+const FORMAT_VERSION: u32 = 1;
+
+/// Writes a file from its lines.
+pub fn write_lines(path: &Path, lines: impl IntoIterator<Item = String>) -> anyhow::Result<()> {
+    let write = || {
+        let mut file = BufWriter::new(File::create(path)?);
+        lines.into_iter().try_for_each(|line| file.write_all(line.as_bytes()))?;
+        file.flush()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes `summary.json`, with the folder's version, and the scenario that gave it.
+pub fn write_summary(out: &Path, results: &impl serde::Serialize, scenario: &Scenario) -> anyhow::Result<()> {
+    let mut summary = serde_json::to_value(results)?;
+    summary["format_version"] = FORMAT_VERSION.into();
+    write_lines(&out.join("summary.json"), [serde_json::to_string_pretty(&summary)?, "\n".into()])?;
+    write_lines(&out.join("scenario.toml"), [toml::to_string(scenario)?])
+}
+
+pub(super) fn write(out: &Path, scenario: &Scenario, market: &Market, results: &Comparison<'_>) -> anyhow::Result<()> {
+    write_summary(out, results, scenario)?;
+    let table = |name: &str, header: &str, lines: &dyn Fn(&Outcome<'_>) -> Vec<String>| {
+        let rows = results.mechanisms.iter().flat_map(lines);
+        write_lines(&out.join(name), [format!("mechanism,{header}\n")].into_iter().chain(rows))
+    };
+    table("allocations.csv", "bid,state,level,submit_s,start_s,end_s,payment", &|of| allocations(of, market))?;
+    table("lots.csv", "bid,provider,type,count,price,proceeds", &|of| lots(of, market))?;
+    let header = "provider,rank,reputation,vms,utilisation,revenue,energy_kwh,profit";
+    table("ranking.csv", header, &|of| ranking(of, market))?;
+    Ok(page(market, results).write(&out.join("report.html"))?)
+}
+
+fn allocations(outcome: &Outcome<'_>, market: &Market) -> Vec<String> {
+    let mut fates: Vec<Result<&Sale, &str>> = vec![Err("unserved"); market.bids.len()];
+    outcome.books.rejected.iter().for_each(|&bid| fates[bid] = Err("rejected"));
+    outcome.books.sales.iter().for_each(|sale| fates[sale.award.bid] = Ok(sale));
+    let line = |(bid, fate): (usize, Result<&Sale, &str>)| {
+        let (state, level, [start, end, payment]) = match fate {
+            Ok(sale) => {
+                ("served", sale.award.level.name(), [sale.start.as_f64(), sale.end.as_f64(), sale.payment.as_f64()])
+            }
+            Err(state) => (state, "", [f64::NAN; 3]),
+        };
+        let texts = [outcome.mechanism.name(), &market.bid_names[bid], state, level];
+        csv_line(&texts, &[market.bids[bid].submit.as_f64(), start, end, payment])
+    };
+    fates.into_iter().enumerate().map(line).collect()
+}
+
+fn lots(outcome: &Outcome<'_>, market: &Market) -> Vec<String> {
+    let lots = outcome.books.sales.iter().flat_map(|sale| sale.award.lots.iter().map(|lot| (sale.award.bid, lot)));
+    let lines = lots.map(|(bid, lot)| {
+        let texts = [outcome.mechanism.name(), &market.bid_names[bid], &market.provider_names[lot.provider]];
+        csv_line(&texts, &[lot.kind as f64, lot.count.into(), lot.price.as_f64(), lot.proceeds.as_f64()])
+    });
+    lines.collect()
+}
+
+fn ranking(outcome: &Outcome<'_>, market: &Market) -> Vec<String> {
+    let mut providers: Vec<_> = market.provider_names.iter().zip(&outcome.metrics.providers).collect();
+    providers.sort_by_key(|(_, of)| of.rank);
+    let lines = providers.into_iter().map(|(name, of)| {
+        let (rank, vms, revenue) = (of.rank as f64, of.vms as f64, of.revenue.as_f64());
+        let numbers = [rank, of.reputation, vms, of.utilisation, revenue, of.energy_kwh, of.profit];
+        csv_line(&[outcome.mechanism.name(), name], &numbers)
+    });
+    lines.collect()
+}
+
+fn page(market: &Market, results: &Comparison<'_>) -> Page {
+    let mut page = Page::new("Auction");
+    page.figures([("Bids", results.bids.to_string()), ("Providers", results.providers.to_string())]);
+    page.table(&results.header(), results.rows());
+    let bars =
+        |name: &str, title: &str, unit: &str| Chart::new(name, title, "Mechanism", unit).categories(results.names());
+    let outcomes = || results.mechanisms.iter();
+    let names = ["price", "allocation-time", "execution-time", "utilisation", "profit", "energy"];
+    for (name, (label, _, figure)) in names.into_iter().zip([PRICE, ALLOCATION, EXECUTION, UTILISATION, PROFIT, ENERGY])
+    {
+        let (title, _) = label.split_once(" (").unwrap_or_default();
+        page.chart(bars(name, title, label).bars(title, outcomes().map(|of| figure(&of.metrics).unwrap_or(f64::NAN))));
+    }
+    let at_level = |chart: Chart, level: Level| {
+        chart.bars(level.name(), outcomes().map(|outcome| outcome.metrics.allocations[&level] as f64))
+    };
+    page.chart(Level::ALL.into_iter().fold(bars("levels", "Allocations by profile", "Bids").stacked(), at_level));
+
+    let mut waits = Chart::new("waits", "Time from a bid to its grant", "Allocation time (s)", "Share of served bids");
+    let mut sold = Chart::new("utilisation-over-time", "Utilisation over time", "Time (h)", "Capacity sold (%)");
+    let mut profits = Chart::new("profit-by-rank", "Providers' profit by rank", "Rank", "Profit ($)");
+    for Outcome { mechanism, metrics, books, .. } in outcomes() {
+        let waited = books.sales.iter().map(|sale| sale.start.since(market.bids[sale.award.bid].submit).as_f64());
+        waits = waits.steps(mechanism.name(), distribution(waited.collect()));
+        let shares = books.utilisation(&market.offers, 200).into_iter();
+        sold = sold.steps(mechanism.name(), shares.map(|(time, share)| (time.as_f64() / 3600.0, 100.0 * share)));
+        profits = profits.points(mechanism.name(), metrics.providers.iter().map(|of| (of.rank as f64, of.profit)));
+    }
+    page.chart(waits).chart(sold.reach_y(0.0)).chart(profits);
+    page.heading("Best-ranked providers").table(&RANKING_HEADER, results.ranking_rows());
+    page
+}

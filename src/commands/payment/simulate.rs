@@ -1,0 +1,195 @@
+//! `gloudsim payment simulate`: the paper's experiment, as a grid of runs in virtual time.
+
+use std::path::{Path, PathBuf};
+
+use gloudsim_engine::scenario::{PricedScheduler, Scenario};
+use gloudsim_market::payment::experiment::{self, Figures, JobOutcome, NEAR_IDEAL, Spread};
+use gloudsim_report::chart::{Chart, Page, distribution};
+use gloudsim_report::csv_line;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::commands::auction::folder::{write_lines, write_summary};
+use crate::commands::sim::Sim;
+use crate::exit::bad_input;
+use crate::inputs::{Inputs, Source, check_out_dir, claim_out_dir, load_scenario};
+use crate::terminal::{Printer, table};
+
+/// The paper's cluster: seven VMs share each host's eight cores, and nothing takes time but the work.
+const PAPER: [&str; 10] = [
+    "cluster.vms=56",
+    "cluster.vms_per_host=7",
+    "cluster.cores=8",
+    "pricing.scheduler=min-payment",
+    "pricing.payment.host_cores=8",
+    "pricing.payment.tasks_per_vm=1",
+    "checkpoint.policy=none",
+    "costs.launch_s=0",
+    "costs.checkpoint_s=0",
+    "costs.restore_s=0",
+];
+
+/// The most tasks that one call simulates, over all its runs.
+const MAX_TASKS: u64 = 20_000_000;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Run the cases of 1 to N simultaneous tasks
+    #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    tasks: u32,
+    /// The shares of the time left that a plan may use; 1 is the user's own deadline
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "0.7,1")]
+    alpha: Vec<f64>,
+    /// How often to run each case, with seeds counted up from the scenario's
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    repeats: u32,
+    /// Draw subtasks' lengths evenly in their logarithm, and not evenly
+    #[arg(long)]
+    log_lengths: bool,
+    /// Override a key of the scenario, such as seed=2 or pricing.payment.top_up=false
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// A folder for a table of every task, and for plots
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace the results in a folder that is not empty
+    #[arg(long, requires = "out")]
+    force: bool,
+    #[command(flatten)]
+    printer: Printer,
+}
+
+#[derive(Serialize)]
+struct Results {
+    repeats: u32,
+    experiments: Vec<Experiment>,
+}
+
+/// All the cases of one alpha.
+#[derive(Serialize)]
+struct Experiment {
+    alpha: f64,
+    #[serde(flatten)]
+    figures: Figures,
+    cases: Vec<Case>,
+}
+
+/// The repeats of one number of tasks.
+#[derive(Serialize)]
+struct Case {
+    tasks: u32,
+    #[serde(flatten)]
+    figures: Figures,
+    #[serde(skip)]
+    runs: Vec<Vec<JobOutcome>>,
+}
+
+fn figures(cases: &[Case]) -> Figures {
+    Figures::of(&cases.iter().flat_map(|case| &case.runs).map(Vec::as_slice).collect::<Vec<_>>())
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let overrides: Vec<String> = PAPER.into_iter().map(String::from).chain(args.set.iter().cloned()).collect();
+    let scenario = load_scenario(None, &overrides)?;
+    if scenario.pricing.payment.alpha.is_some() || scenario.pricing.scheduler != Some(PricedScheduler::MinPayment) {
+        return Err(bad_input("the experiment sets pricing.scheduler itself, and pricing.payment.alpha from --alpha"));
+    }
+    let each_repeat = u64::from(args.tasks * (args.tasks + 1) / 2) * args.alpha.len() as u64;
+    if each_repeat.saturating_mul(args.repeats.into()) > MAX_TASKS {
+        return Err(bad_input(format!("that is more than {MAX_TASKS} tasks in all; lower --tasks or --repeats")));
+    }
+    args.out.iter().try_for_each(|out| check_out_dir(out, args.force))?;
+    let experiments = args.alpha.iter().map(|&alpha| experiment(&args, &scenario, alpha));
+    let results = Results { repeats: args.repeats, experiments: experiments.collect::<anyhow::Result<_>>()? };
+    if let Some(out) = &args.out {
+        claim_out_dir(out, args.force)?;
+        results.write(out, &scenario)?;
+    }
+    args.printer.print(&results, |results| table(&results.header(), results.rows()))
+}
+
+fn experiment(args: &Args, scenario: &Scenario, alpha: f64) -> anyhow::Result<Experiment> {
+    let mut scenario = scenario.clone();
+    scenario.pricing.payment.alpha = Some(alpha);
+    scenario.validate()?;
+    let spread = if args.log_lengths { Spread::LogUniform } else { Spread::Uniform };
+    let run = |tasks: u32, repeat: u32| {
+        let scenario = Scenario { seed: scenario.seed.wrapping_add(repeat.into()), ..scenario.clone() };
+        let source = Source { workload: experiment::workload(tasks, spread, scenario.seed), files: Vec::new() };
+        let inputs = Inputs::new(scenario, source)?;
+        let (workload, mut records) = (inputs.prepared.workload.clone(), Vec::new());
+        Sim::new(inputs)?.run(|batch| {
+            records.extend(batch);
+            true
+        })?;
+        Ok(JobOutcome::of_run(&workload, &records))
+    };
+    let case = |tasks: u32| {
+        let runs = (0..args.repeats).map(|repeat| run(tasks, repeat)).collect::<anyhow::Result<Vec<_>>>()?;
+        Ok(Case { tasks, figures: Figures::of(&runs.iter().map(Vec::as_slice).collect::<Vec<_>>()), runs })
+    };
+    let cases = (1..=args.tasks).into_par_iter().map(case).collect::<anyhow::Result<Vec<_>>>()?;
+    Ok(Experiment { alpha, figures: figures(&cases), cases })
+}
+
+impl Results {
+    fn header(&self) -> [&str; 9] {
+        ["Alpha", "Tasks", "Mean PER", "95th", "Worst", "Under 1.15", "Fairness", "Least fairness", "Late"]
+    }
+
+    /// For each alpha, a row for each quarter of the cases, and one for them all.
+    fn rows(&self) -> impl Iterator<Item = Vec<String>> {
+        self.experiments.iter().flat_map(|Experiment { alpha, cases, .. }| {
+            let quarters = cases.chunks(cases.len().div_ceil(4)).filter(|_| cases.len() > 1);
+            quarters.chain([&cases[..]]).map(move |cases| {
+                let of = figures(cases);
+                let ratio = |figure: Option<f64>| figure.map_or("-".into(), |figure| format!("{figure:.3}"));
+                let share = |figure: Option<f64>| figure.map_or("-".into(), |share| format!("{:.1}%", 100.0 * share));
+                vec![
+                    alpha.to_string(),
+                    format!("{}-{}", cases[0].tasks, cases[cases.len() - 1].tasks),
+                    ratio(of.mean_per),
+                    ratio(of.p95_per),
+                    ratio(of.max_per),
+                    share(of.near_ideal),
+                    ratio(of.fairness),
+                    ratio(of.least_fairness),
+                    share(of.late),
+                ]
+            })
+        })
+    }
+
+    fn write(&self, out: &Path, scenario: &Scenario) -> anyhow::Result<()> {
+        write_summary(out, self, scenario)?;
+        let mut lines = vec!["alpha,tasks,repeat,task,payment,least_payment,per,deadline_s,finish_s\n".to_owned()];
+        let mut ratios = Chart::new("per", "Payment extension ratio", "Simultaneous tasks", "PER");
+        let mut spread =
+            Chart::new("per-distribution", "Distribution of PER", "PER", "Share of tasks").reach_x(NEAR_IDEAL);
+        let mut fairness = Chart::new("fairness", "Fairness of PER", "Simultaneous tasks", "Jain's index").reach_y(1.0);
+        let mut late = Chart::new("late", "Missed deadlines", "Simultaneous tasks", "Share of tasks").reach_y(0.0);
+        for Experiment { alpha, cases, .. } in &self.experiments {
+            let label = format!("α = {alpha}");
+            let by_case = |figure: fn(&Figures) -> Option<f64>| {
+                cases.iter().filter_map(move |case| Some((f64::from(case.tasks), figure(&case.figures)?)))
+            };
+            ratios = ratios.line(&format!("mean, {label}"), by_case(|of| of.mean_per));
+            ratios = ratios.line(&format!("worst, {label}"), by_case(|of| of.max_per));
+            fairness = fairness.line(&label, by_case(|of| of.fairness));
+            late = late.line(&label, by_case(|of| of.late));
+            let jobs = cases.iter().flat_map(|case| &case.runs).flatten();
+            spread = spread.steps(&label, distribution(jobs.filter_map(JobOutcome::per).collect()));
+            for (jobs, repeat) in cases.iter().flat_map(|case| case.runs.iter().zip(1..)) {
+                lines.extend(jobs.iter().zip(1..).map(|(job, task)| {
+                    let place = [*alpha, jobs.len() as f64, f64::from(repeat), f64::from(task)];
+                    let paid = [job.payment.as_f64(), job.least_payment.as_f64(), job.per().unwrap_or(f64::NAN)];
+                    csv_line(&[], &[&place[..], &paid, &[job.deadline.as_f64(), job.end.as_f64()]].concat())
+                }));
+            }
+        }
+        write_lines(&out.join("payments.csv"), lines)?;
+        let mut page = Page::new("Minimum-payment allocation");
+        page.table(&self.header(), self.rows()).chart(ratios).chart(spread).chart(fairness).chart(late);
+        Ok(page.write(&out.join("report.html"))?)
+    }
+}
