@@ -1,8 +1,16 @@
 //! `gloudsim master`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use super::run::{Cluster, ListenArgs, run_on};
+use crate::inputs::RunArgs;
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    listen: ListenArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    run_on(&args.run, &Cluster::Listen(args.listen))
 }

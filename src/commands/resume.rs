@@ -1,8 +1,27 @@
 //! `gloudsim resume`.
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use std::path::PathBuf;
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not built yet")
+use gloudsim_proto::Address;
+
+use super::run::{ListenArgs, print_summary, resume_live};
+use crate::terminal::Printer;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The run folder
+    dir: PathBuf,
+    /// Where a cluster's agents join [default: where they did when the run began]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<Address>,
+    /// The folder of certificates [default: the one that the run began with]
+    #[arg(long, value_name = "DIR")]
+    tls: Option<PathBuf>,
+    #[command(flatten)]
+    printer: Printer,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let summary = resume_live(&args.dir, ListenArgs { listen: args.listen, tls: args.tls, wait_s: None })?;
+    print_summary(args.printer, &summary, &args.dir)
 }
