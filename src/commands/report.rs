@@ -56,7 +56,7 @@ fn open(folder: &Path) -> anyhow::Result<StoredRun> {
     let name = folder.display();
     ensure!(
         !folder.join("sweep.json").exists(),
-        bad_input(format!("{name} is a sweep, and `gloudsim sweep --merge {name}` writes its report"))
+        bad_input(format!("{name} is a sweep, and `gloudsim sweep --merge --out {name}` writes its report"))
     );
     StoredRun::open(folder).map_err(blame)
 }

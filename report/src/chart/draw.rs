@@ -43,7 +43,7 @@ pub(super) fn svg(chart: &Chart) -> String {
     let rows = chart.x.categories.len() as i32;
     let horizontal = chart.horizontal || rows * (x.widest() as i32 + 1) * CHARACTER > width - 90 * FINE;
     let legend = legend_places(&series, width);
-    let top = 32 * FINE + legend.last().map_or(0, |(_, at)| at.1 + LEGEND_ROW);
+    let top = 32 * FINE + LEGEND_ROW + legend.last().map_or(0, |(_, at)| at.1);
     let side_by_side = series.iter().filter(|series| is_dodged(chart, series)).count() as i32;
     let row = (12 * side_by_side + 8).max(if rows > 12 { 20 } else { 34 });
     let height = top + FINE * if horizontal { (rows * row).max(80) + 54 } else { 290 };
@@ -57,6 +57,9 @@ pub(super) fn svg(chart: &Chart) -> String {
             draw_legend_entry(&area, &series[index], index, (left, down + 40 * FINE))?;
         }
         let plot = Plot::new(&area, chart, (x, y), horizontal, top)?;
+        if side_by_side > 1 {
+            plot.shade_alternate_categories(rows)?;
+        }
         let mut slot = 0;
         for (index, series) in series.iter().enumerate() {
             let dodged = is_dodged(chart, series);
@@ -161,7 +164,7 @@ fn draw_marker(area: &Area<'_>, (x, y): At, index: usize, size: i32) -> Drawn {
         1 => area.draw(&Rectangle::new([(x - size, y - size), (x + size, y + size)], style)),
         2 => area.draw(&TriangleMarker::new((x, y), wide, style)),
         3 => area.draw(&Polygon::new([(x - wide, y), (x, y - wide), (x + wide, y), (x, y + wide)], style)),
-        _ => area.draw(&Cross::new((x, y), size, colour(index).stroke_width(LINE - 1))),
+        _ => area.draw(&Cross::new((x, y), size.max(3 * FINE), colour(index).stroke_width(LINE - 1))),
     }
 }
 
@@ -216,6 +219,14 @@ impl<'a, 'b> Plot<'a, 'b> {
         self.coordinates.translate(&if self.horizontal { (y, x) } else { (x, y) })
     }
 
+    /// Shows which marks belong to which category.
+    fn shade_alternate_categories(&self, count: i32) -> Drawn {
+        (1..count).step_by(2).map(f64::from).try_for_each(|middle| {
+            let corners = [self.at(middle - 0.5, f64::MIN), self.at(middle + 0.5, f64::MAX)];
+            self.area.draw(&Rectangle::new(corners, INK.mix(0.045).filled()))
+        })
+    }
+
     /// Draws a series, `shift` from the middle of each category and in `breadth` of its room.
     fn draw(&self, series: &Series, index: usize, (shift, breadth): (f64, f64), continuous: bool) -> Drawn {
         let drawable = |point: &&Point| self.scales.0.can_draw(point.x) && self.scales.1.can_draw(point.y);
@@ -250,7 +261,8 @@ impl<'a, 'b> Plot<'a, 'b> {
                 // However short a span is, it happened.
                 let least = if series.mark == Mark::Spans { FINE } else { 0 };
                 let corner = (a.0.min(b.0), a.1.min(b.1));
-                let other = (a.0.max(b.0).max(corner.0 + least), a.1.max(b.1).max(corner.1 + least));
+                // A sliver of a gap parts it from the next.
+                let other = ((a.0.max(b.0) - least).max(corner.0 + least), a.1.max(b.1).max(corner.1 + least));
                 self.area.draw(&Rectangle::new([corner, other], fill(series, index)))
             }),
         }

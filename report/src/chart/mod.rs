@@ -191,7 +191,7 @@ impl Chart {
             for point in &series.points {
                 let (low, high) = point.range.unwrap_or((f64::NAN, f64::NAN));
                 let numbers = &[point.x, point.y, low, high][..if ranged { 4 } else { 2 }];
-                csv += &match self.x.categories.get(point.x as usize) {
+                csv += &match self.x.categories.get(point.x.round() as usize) {
                     Some(category) => csv_line(&[&series.label, category], &numbers[1..]),
                     None => csv_line(&[&series.label], numbers),
                 };

@@ -25,17 +25,22 @@ impl Scale {
             return Scale { from: -0.5, to: axis.categories.len() as f64 - 0.5, log: false, ticks: ticks.collect() };
         }
         let usable = values.chain(axis.reaches.iter().copied()).filter(|&value| drawable(value, axis.log));
-        let ends = usable.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let mut whole = true;
+        let ends = usable
+            .inspect(|value| whole &= value.fract() == 0.0)
+            .map(|value| (value, value))
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (least, most) = ends.unwrap_or((1.0, 1.0));
-        if axis.log { Scale::logarithmic(least, most) } else { Scale::linear(least, most) }
+        if axis.log { Scale::logarithmic(least, most) } else { Scale::linear(least, most, whole && most - least > 1.0) }
     }
 
-    fn linear(mut least: f64, mut most: f64) -> Scale {
+    /// An axis of `counts` has no ticks between whole numbers.
+    fn linear(mut least: f64, mut most: f64, counts: bool) -> Scale {
         if most - least <= 1e-9 * most.abs() {
             let room = if most == 0.0 { 1.0 } else { most.abs() / 20.0 };
             (least, most) = (if least == 0.0 { 0.0 } else { least - room }, most + room);
         }
-        let rough = (most - least) / 6.0;
+        let rough = ((most - least) / 6.0).max(f64::from(counts));
         let power = 10f64.powf(rough.log10().floor());
         let step = power * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= rough).unwrap_or(10.0);
         let decimals = (-step.log10() - 1e-9).ceil().clamp(0.0, 15.0) as usize;

@@ -80,9 +80,15 @@ impl Gantt {
         let outages = self.outages.iter().flat_map(|&(vm, from, to)| {
             rows[vm].clone().map(move |row| (row, axis.of_micros(from), axis.of_micros(to.unwrap_or(self.end))))
         });
+        // A restore follows its kill at once, so they stand at different heights.
         let marks = |kind| {
+            let height = match kind {
+                EventKind::Checkpoint => 0.0,
+                EventKind::Restored => 0.24,
+                _ => -0.24,
+            };
             let marks = self.marks.iter().filter(move |mark| mark.0 == kind);
-            marks.map(|&(_, seat, time)| (row(seat) as f64, axis.of_micros(time)))
+            marks.map(move |&(_, seat, time)| (row(seat) as f64 + height, axis.of_micros(time)))
         };
         Chart::new("vm-timeline", "What each VM did", "VM", axis.label)
             .note(&self.note(apart))
