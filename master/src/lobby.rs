@@ -109,13 +109,18 @@ impl<'a> Lobby<'a> {
         Ok(said)
     }
 
-    fn choose_backend(&self) -> Result<BackendName, Error> {
+    fn choose_backend(&mut self) -> Result<BackendName, Error> {
         let (ready, mut objections) = (self.hub.ready(), Vec::new());
         for &backend in &self.hub.setup.backends {
-            match ready.iter().find_map(|id| self.hub.sessions[id].objection(backend)) {
-                Some(objection) => objections.push(objection),
-                None => return Ok(backend),
+            let mut against = Vec::from_iter(ready.iter().filter_map(|id| self.hub.sessions[id].objection(backend)));
+            if against.is_empty() {
+                return Ok(backend);
             }
+            // A back end that works on some agents was probably meant to work on all.
+            if against.len() < ready.len() && self.hub.setup.backends.len() > 1 {
+                self.sink.notice(&against[0]);
+            }
+            objections.push(against.swap_remove(0));
         }
         Err(Error::NoBackend(objections))
     }

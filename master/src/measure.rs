@@ -85,7 +85,7 @@ fn sizes((smallest, largest): (Memory, Memory), limit: Memory) -> Vec<Memory> {
     // To go on past the top, a curve needs a slope.
     let bottom = if top < largest { smallest.min(top.scaled(0.25)) } else { smallest };
     let mut sizes = Vec::from([1.0, 0.5, 0.125, 0.0].map(|share| bottom + (top - bottom).scaled(share)));
-    sizes.dedup_by(|smaller, kept| *kept - *smaller < Memory::whole(4));
+    sizes.dedup_by(|smaller, kept| *smaller + Memory::from_f64(0.25) > kept.scaled(0.9));
     sizes.reverse();
     sizes
 }

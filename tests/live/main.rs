@@ -1,0 +1,11 @@
+//! Live runs, with real processes and real faults.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod agents;
+mod masters;
+mod runs;
+mod security;
+mod stores;
+mod testbed;
