@@ -9,6 +9,7 @@ use gloudsim_engine::scenario::{BackendName, VmSpec};
 use gloudsim_engine::{Span, Time};
 use gloudsim_proto::session::{Hello, Machine, Numbered, Ready, Setup, ToAgent, ToMaster};
 use gloudsim_proto::{Dialler, Inbox, Uplink};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
@@ -50,6 +51,8 @@ pub struct Options {
 ///
 /// This blocks. The calling thread is the parent of the tasks, which die with it.
 pub fn serve(options: Options) -> Result<(), Error> {
+    // Every store operation under way holds a few descriptors, and the usual limit is for programs that use `select`.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
     crate::block_on(async {
         let listen = |kind| signal(kind).map_err(Error::System);
         let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);

@@ -1,11 +1,13 @@
 //! The agent's own folder: the task's executable, the memory file and scratch space.
 
+use std::ffi::CString;
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use gloudsim_engine::random;
+use nix::libc;
 use rand::RngCore;
 
 use crate::error::{At, Error};
@@ -29,6 +31,9 @@ impl WorkDir {
             return Err(Error::WorkDirInUse(path.into()));
         }
         let own = path.canonicalize().at(path)?.join("gloudsim-agent.d");
+        for entry in fs::read_dir(&own).into_iter().flatten().flatten() {
+            drop(Room(entry.path()));
+        }
         crate::store::remove_folder(&own)?;
         fs::create_dir(&own).at(&own)?;
         Ok(WorkDir { own, _lock: lock })
@@ -53,6 +58,12 @@ impl WorkDir {
         Ok(path)
     }
 
+    pub fn make_room(&self, token: u64) -> Result<Room, Error> {
+        let path = self.own.join(format!("task-{token}"));
+        fs::create_dir(&path).at(&path)?;
+        Ok(Room(path))
+    }
+
     /// Writes the file from which tasks load their memory.
     pub fn make_memory_file(&self, seed: u64) -> Result<PathBuf, Error> {
         let (path, mut bytes) = (self.own.join("memory"), vec![0; MEMORY_FILE_BYTES]);
@@ -67,5 +78,30 @@ impl Drop for WorkDir {
         if let Err(error) = crate::store::remove_folder(&self.own) {
             tracing::warn!("{error}");
         }
+    }
+}
+
+/// A working directory for one task.
+///
+/// To dump a PID namespace, CRIU has the task mount `/proc` for a moment under a fixed name in its working directory.
+/// Dumps of tasks that shared one would make each other fail.
+pub struct Room(PathBuf);
+
+impl Room {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        // A task that is killed in that moment leaves the mount behind.
+        let mount = self.0.join("proc.crtools");
+        if let Ok(path) = CString::new(mount.as_os_str().as_encoded_bytes()) {
+            // SAFETY: `path` is a C string.
+            unsafe { libc::umount2(path.as_ptr(), libc::MNT_DETACH | libc::UMOUNT_NOFOLLOW) };
+        }
+        let _ = fs::remove_dir(mount);
+        let _ = fs::remove_dir(&self.0);
     }
 }

@@ -11,7 +11,6 @@ pub mod number {
         if cfg!(target_arch = "x86_64") { x86_64 } else { aarch64 }
     }
 
-    pub const CHDIR: usize = pick(80, 49);
     pub const CLOCK_GETTIME: usize = pick(228, 113);
     pub const CLONE: usize = pick(56, 220);
     pub const CLOSE: usize = pick(3, 57);

@@ -72,7 +72,6 @@ pub fn isolate(session: bool) {
         }
         // Either keeps a terminal's Ctrl-C away. A session can cost a scheduling group, so it is not the rule.
         let _ = call(if session { number::SETSID } else { number::SETPGID }, []);
-        let _ = call(number::CHDIR, [c"/".as_ptr() as usize]);
         drop([File(0), File(2)]);
         let _ = call(number::CLOSE_RANGE, [3, u32::MAX as usize]);
         // Short of memory, the kernel is to kill a task and not the agent.

@@ -37,7 +37,7 @@ impl Backend for Blcr {
             // `cr_run` preloads a library, and then becomes the task.
             let mut command = std::process::Command::new("cr_run");
             command.args(task.words(&work_dir.install(gloudsim_task::DYNAMIC)?, memory_file));
-            command.stdout(children.pipe().map_err(Error::System)?);
+            command.current_dir("/").stdout(children.pipe().map_err(Error::System)?);
             children.command(task.settings.token, &mut command, ()).at(Path::new("cr_run"))
         })
     }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 use gloudsim_engine::scenario::{BackendName, CheckpointSettings};
 use gloudsim_task::protocol::SESSION;
-use nix::unistd::Pid;
+use nix::unistd::{Pid, dup};
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Blueprint, Snapshot, Workshop};
@@ -29,11 +30,12 @@ const PARENT: &str = "parent";
 /// The most dumps that one checkpoint builds on. The next is whole, since each adds to the time of a restore.
 const MOST_PARENTS: usize = 7;
 
-/// The names by which the images know the task's two files. A restore puts this agent's own in their place.
+/// The names by which the images know the task's files. A restore puts this agent's own in their place.
 #[derive(Serialize, Deserialize)]
 struct Origin {
     executable: PathBuf,
     pipe: PathBuf,
+    room: PathBuf,
 }
 
 pub struct Criu {
@@ -66,8 +68,11 @@ impl Criu {
     }
 
     async fn run_dump(&self, snapshot: Snapshot, draft: Arc<Draft>) -> Result<Rest, Error> {
-        let [executable, pipe] = ["exe", "fd/1"].map(|name| PathBuf::from(format!("/proc/{}/{name}", snapshot.pid)));
-        let origin = Origin { executable: executable.read_link().at(&executable)?, pipe: pipe.read_link().at(&pipe)? };
+        let link = |name| {
+            let path = PathBuf::from(format!("/proc/{}/{name}", snapshot.pid));
+            path.read_link().at(&path)
+        };
+        let origin = Origin { executable: link("exe")?, pipe: link("fd/1")?, room: link("cwd")? };
         let mut command = self.command("dump", &draft.path);
         command.args(["--leave-running", "--tree", &snapshot.pid.to_string()]);
         command.args(self.incremental.then_some("--track-mem"));
@@ -102,22 +107,29 @@ impl Criu {
 
         let mut command = self.command("restore", &image.path);
         command.args(["--restore-detached", "--restore-sibling", "--pidfile"]).arg(&pid_file);
-        // Nothing but notices may be written to the pipe, so it is not CRIU's own output.
-        command.stdin(children.pipe().map_err(Error::System)?).stdout(File::open(&executable).at(&executable)?);
-        for (descriptor, name) in [origin.pipe, origin.executable].iter().enumerate() {
-            let mut option = OsString::from(format!("--inherit-fd=fd[{descriptor}]:"));
-            option.push(name.strip_prefix("/").unwrap_or(name));
+        let _turn = image.store.turn().await?;
+        let room = work_dir.make_room(task.settings.token)?;
+        // A duplicate stays open in the programs that the agent starts.
+        let inheritable = |path: &Path| dup(File::open(path).at(path)?).at(path);
+        let pipe = dup(children.pipe().map_err(Error::System)?).at(&origin.pipe)?;
+        let ours = [inheritable(&executable)?, pipe, inheritable(room.path())?];
+        for (descriptor, name) in ours.iter().zip([origin.executable, origin.pipe, origin.room]) {
+            let mut option = OsString::from(format!("--inherit-fd=fd[{}]:", descriptor.as_raw_fd()));
+            option.push(name.strip_prefix("/").unwrap_or(&name));
             command.arg(option);
         }
 
         let mut restoring = Restoring::new(self);
-        Tool::run(children, command, &image.store, ()).await?;
+        let criu = Tool::start(children, command, ())?;
+        drop(ours);
+        criu.finish(&image.store).await?;
         let pid = fs::read_to_string(&pid_file).at(&pid_file)?.trim().parse().map(Pid::from_raw);
-        let process = pid.ok().and_then(|pid| children.adopt(pid)).ok_or_else(|| Error::Tool {
+        let mut process = pid.ok().and_then(|pid| children.adopt(pid)).ok_or_else(|| Error::Tool {
             program: self.program.display().to_string(),
             reason: "the restored process is gone".into(),
         })?;
         restoring.succeeded = true;
+        process.occupies(room);
         task.revive(&process);
         Ok(process)
     }
@@ -132,8 +144,9 @@ impl Backend for Criu {
         // A task without work is never dumped, and a namespace costs as much as the rest of its launch.
         let dumpable = task.settings.length > 0;
         task.settings.flags |= if dumpable { SESSION } else { 0 };
-        let how = if dumpable { Launch::InOwnNamespace } else { Launch::Plain };
         Box::pin(async move {
+            let room = dumpable.then(|| self.workshop.work_dir.make_room(task.settings.token)).transpose()?;
+            let how = room.map_or(Launch::Plain, Launch::InOwnNamespace);
             self.workshop.launch(task, &self.workshop.memory_file, how).await.map_err(|error| match error {
                 Error::System(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
                     Error::Tool { program: "criu".into(), reason: "it needs root, for a PID namespace".into() }

@@ -6,6 +6,7 @@ use std::ffi::CString;
 use std::io::{self, PipeWriter};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use tokio::sync::Semaphore;
 use super::{Event, Process, children_of, spawn::spawn};
 use crate::clock;
 use crate::mailbox::Mailbox;
+use crate::work_dir::Room;
 
 const NOTICE_BYTES: usize = Notice::WORDS * 8;
 
@@ -83,10 +85,16 @@ impl Children {
 
     /// Starts a task, once few enough others are starting.
     pub async fn launch(self: &Rc<Self>, token: u64, words: Vec<CString>, how: Launch) -> io::Result<Process> {
-        let turn = if how == Launch::Restore { None } else { self.launches.clone().acquire_owned().await.ok() };
+        let room = if let Launch::InOwnNamespace(room) = &how { Some(room.path()) } else { None };
+        let folder = CString::new(room.unwrap_or(Path::new("/")).as_os_str().as_encoded_bytes())?;
+        let turn = if let Launch::Restore = how { None } else { self.launches.clone().acquire_owned().await.ok() };
         // SAFETY: the table keeps the cradle until the child speaks or is reaped, and is not dropped before that.
-        let (pid, cradle) = unsafe { spawn(words, self.pipe.as_raw_fd(), how == Launch::InOwnNamespace) }?;
-        Ok(self.enter(token, pid, Some(Box::new((cradle, turn)))))
+        let (pid, cradle) = unsafe { spawn(words, folder, self.pipe.as_raw_fd(), room.is_some()) }?;
+        let mut process = self.enter(token, pid, Some(Box::new((cradle, turn))));
+        if let Launch::InOwnNamespace(room) = how {
+            process.occupies(room);
+        }
+        Ok(process)
     }
 
     /// Starts another program, and keeps `kept` for as long as it runs.
@@ -126,7 +134,7 @@ impl Children {
         let events = Rc::new(Mailbox::default());
         self.table.borrow_mut().insert(pid, Child { token, events: events.clone(), kept });
         self.pids.borrow_mut().insert(token, pid);
-        Process { children: self.clone(), token, child: pid, task: pid, events }
+        Process { children: self.clone(), token, child: pid, task: pid, events, room: None }
     }
 
     async fn listen(self: Rc<Self>, notices: pipe::Receiver, mut deaths: Signal) {
@@ -194,11 +202,10 @@ impl Drop for Children {
 }
 
 /// The kinds of launch.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Launch {
     Plain,
     /// As the first process of a PID namespace, so that its id is free wherever it is restored.
-    InOwnNamespace,
+    InOwnNamespace(Room),
     /// From a store, which may hang, so it must hold up no other launch.
     Restore,
 }

@@ -16,6 +16,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::mailbox::Mailbox;
+use crate::work_dir::Room;
 pub use children::{Children, Launch};
 
 /// What a process did. Its notices come before its exit.
@@ -34,6 +35,7 @@ pub struct Process {
     /// The child, or the task beneath it where the child is a back end's wrapper.
     task: Pid,
     events: Rc<Mailbox<Event>>,
+    room: Option<Room>,
 }
 
 impl Process {
@@ -50,6 +52,11 @@ impl Process {
     /// Says that the child only waits for `task`, and ends as that does.
     pub fn wraps(&mut self, task: Pid) {
         self.task = task;
+    }
+
+    /// Keeps the task's working directory for as long as the task.
+    pub fn occupies(&mut self, room: Room) {
+        self.room = Some(room);
     }
 
     /// The next event. This is safe to cancel.

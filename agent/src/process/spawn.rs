@@ -20,17 +20,24 @@ const STACK_BYTES: usize = 32 << 10;
 pub struct Cradle {
     _words: Vec<CString>,
     pointers: Vec<*const c_char>,
+    folder: CString,
     stdout: RawFd,
     stack: Box<[MaybeUninit<u8>]>,
 }
 
-/// Runs the program `words[0]`, with no environment and every signal blocked.
+/// Runs the program `words[0]` in `folder`, with no environment and every signal blocked.
 ///
 /// # Safety
 /// The cradle must be kept until the child has run its program or is dead.
-pub unsafe fn spawn(words: Vec<CString>, stdout: RawFd, own_namespace: bool) -> io::Result<(Pid, Box<Cradle>)> {
+pub unsafe fn spawn(
+    words: Vec<CString>,
+    folder: CString,
+    stdout: RawFd,
+    own_namespace: bool,
+) -> io::Result<(Pid, Box<Cradle>)> {
     let pointers = words.iter().map(|word| word.as_ptr()).chain([null()]).collect();
-    let mut cradle = Box::new(Cradle { _words: words, pointers, stdout, stack: Box::new_uninit_slice(STACK_BYTES) });
+    let mut cradle =
+        Box::new(Cradle { _words: words, pointers, folder, stdout, stack: Box::new_uninit_slice(STACK_BYTES) });
     let top = cradle.stack.as_mut_ptr_range().end.map_addr(|address| address & !15);
     let flags = libc::CLONE_VM | libc::SIGCHLD | if own_namespace { libc::CLONE_NEWPID } else { 0 };
     // None of the agent's handlers may run in the child.
@@ -45,8 +52,9 @@ extern "C" fn child(cradle: *mut c_void) -> c_int {
     // SAFETY: `spawn` passes a cradle that outlasts this function. The calls are bare system calls, which touch the
     // agent's memory only to set `errno` if they fail.
     unsafe {
-        let Cradle { pointers, stdout, .. } = &*cradle.cast::<Cradle>();
+        let Cradle { pointers, folder, stdout, .. } = &*cradle.cast::<Cradle>();
         libc::dup2(*stdout, libc::STDOUT_FILENO);
+        libc::chdir(folder.as_ptr());
         libc::execve(pointers[0], pointers.as_ptr(), [null()].as_ptr());
     }
     Errno::last_raw()

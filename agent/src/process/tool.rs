@@ -45,11 +45,15 @@ impl Tool {
     /// Runs `command`, which works on `store`, to its end. It is killed if it stops making progress.
     pub async fn run(children: &Rc<Children>, command: Command, store: &Store, kept: impl Any) -> Result<(), Error> {
         let _turn = store.turn().await?;
-        let tool = Tool::start(children, command, kept)?;
-        children.expect_exit(tool.process.child);
+        Tool::start(children, command, kept)?.finish(store).await
+    }
+
+    /// Waits for its end, as [`run`](Self::run) does.
+    pub async fn finish(self, store: &Store) -> Result<(), Error> {
+        self.process.children.expect_exit(self.process.child);
         tokio::select! {
-            status = tool.process.exit() => if status.success() { Ok(()) } else { Err(tool.failure(status)) },
-            error = store.stalled(|| cpu_time(tool.process.pid())) => Err(error),
+            status = self.process.exit() => if status.success() { Ok(()) } else { Err(self.failure(status)) },
+            error = store.stalled(|| cpu_time(self.process.pid())) => Err(error),
         }
     }
 
@@ -60,12 +64,13 @@ impl Tool {
         String::from_utf8_lossy(&bytes[..count]).into_owned()
     }
 
-    /// The error of a program that ended with `status`. Its first lines name the cause, and the rest what followed.
+    /// The error of a program that ended with `status`. Its last lines say why.
     pub fn failure(&self, status: ExitStatus) -> Error {
         let messages = self.messages();
         // CRIU complains of this limit wherever it cannot be raised, and goes on.
         let lines = messages.lines().map(str::trim).filter(|line| !line.is_empty() && !line.contains("RLIMIT_NOFILE"));
-        let said = lines.take(3).collect::<Vec<_>>().join("; ");
+        let lines: Vec<_> = lines.collect();
+        let said = lines[lines.len().saturating_sub(5)..].join("; ");
         Error::Tool { program: self.program.clone(), reason: if said.is_empty() { status.to_string() } else { said } }
     }
 }

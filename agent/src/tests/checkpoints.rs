@@ -1,7 +1,7 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use gloudsim_engine::StoreId;
-use gloudsim_engine::message::{Fault, Place};
+use gloudsim_engine::message::{Commit, Fault, Place};
 
 use super::*;
 
@@ -215,4 +215,35 @@ fn a_stop_at_any_moment_of_a_checkpoint_or_restore_leaves_nothing() {
             assert_eq!(children_of("thread-self"), []);
         });
     }
+}
+
+#[test]
+fn criu_dumps_and_restores_many_tasks_at_once() {
+    if !have_criu() {
+        return;
+    }
+    test(async |dir, setup| {
+        let vm = TestVm::new(dir, setup, BackendName::Criu);
+        let (plan, mut restore) = (Plan { interval: Some(Work(1)), ..Plan::default() }, None);
+        for numbers in [0..8, 8..16] {
+            numbers
+                .clone()
+                .for_each(|number| vm.0.obey(Command::Start(Dispatch { plan, restore, ..dispatch(number) })));
+            let mut running = numbers.len();
+            while running > 0 {
+                let Report { attempt, change, .. } = vm.report().await;
+                match change {
+                    Change::Started => {}
+                    Change::Committed(Commit { number, place, work, digest, .. }) => {
+                        restore = Some(Checkpoint { id: CheckpointId { attempt, number }, place, work, digest });
+                        if number == 2 {
+                            vm.0.obey(Command::Order(attempt, Order::Stop));
+                        }
+                    }
+                    Change::Ended(Outcome::Stopped) => running -= 1,
+                    change => panic!("{change:?}"),
+                }
+            }
+        }
+    });
 }
