@@ -9,8 +9,8 @@ use crate::{Cpu, Memory, Money};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PricingSettings {
-    /// Which one. Unset, tasks get what they ask for and pay nothing.
-    pub scheduler: Option<PricedScheduler>,
+    /// Which one.
+    pub scheduler: PricedScheduler,
     /// For `faircloud`, and for `gloudsim auction`.
     pub auction: AuctionSettings,
     /// For `min-payment`.
@@ -18,9 +18,12 @@ pub struct PricingSettings {
 }
 
 /// The schedulers that set prices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PricedScheduler {
+    /// Tasks get what they ask for, and pay nothing.
+    #[default]
+    None,
     /// Tasks bid for VMs in the FairCloud auction.
     Faircloud,
     /// Each chain of tasks gets the shares that meet its deadline for the least payment.
@@ -137,7 +140,7 @@ impl Default for PaymentSettings {
 impl PricingSettings {
     /// Whether the scheduler sets prices.
     pub fn is_on(&self) -> bool {
-        self.scheduler.is_some()
+        self.scheduler != PricedScheduler::None
     }
 
     pub(super) fn validate(&self) -> Result<(), ScenarioError> {

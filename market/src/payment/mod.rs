@@ -24,7 +24,8 @@ use crate::auction::FairCloud;
 /// The allocator that the scenario's `pricing.scheduler` names, if it names one.
 pub fn priced_allocator(setup: &Setup) -> Option<Box<dyn Allocator>> {
     let (pricing, seed, workload) = (&setup.scenario.pricing, setup.scenario.seed, &setup.prepared.workload);
-    Some(match pricing.scheduler? {
+    Some(match pricing.scheduler {
+        PricedScheduler::None => return None,
         PricedScheduler::Faircloud => Box::new(FairCloud::new(workload, &pricing.auction, seed)),
         PricedScheduler::MinPayment => Box::new(MinPayment::new(workload.clone(), &pricing.payment, seed)),
     })

@@ -91,7 +91,7 @@ fn figures(cases: &[Case]) -> Figures {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let overrides: Vec<String> = PAPER.into_iter().map(String::from).chain(args.set.iter().cloned()).collect();
     let scenario = load_scenario(None, &overrides)?;
-    if scenario.pricing.payment.alpha.is_some() || scenario.pricing.scheduler != Some(PricedScheduler::MinPayment) {
+    if scenario.pricing.payment.alpha.is_some() || scenario.pricing.scheduler != PricedScheduler::MinPayment {
         return Err(bad_input("the experiment sets pricing.scheduler itself, and pricing.payment.alpha from --alpha"));
     }
     let each_repeat = u64::from(args.tasks * (args.tasks + 1) / 2) * args.alpha.len() as u64;
