@@ -20,7 +20,7 @@ use gloudsim_engine::{Time, policy::Scripts, scenario::Scenario};
 
 pub use machines::Machines;
 use model::Model;
-pub use profile::{PROFILE_FORMAT, PlaceProfile, Profile, ProfileError};
+pub use profile::{PROFILE_FORMAT, PlaceProfile, Profile, ProfileError, Unchanged};
 use world::World;
 
 /// How many records are handed over at a time.

@@ -2,7 +2,7 @@
 
 use gloudsim_engine::lifecycle::Lifecycle;
 use gloudsim_engine::message::Place;
-use gloudsim_engine::{CheckpointId, Memory, Span, Time, VmId};
+use gloudsim_engine::{CheckpointId, Memory, Span, Time, VmId, Work};
 
 use crate::model::Stretch;
 use crate::sharing::Flow;
@@ -55,6 +55,8 @@ pub struct Process {
     /// An export has none.
     pub lifecycle: Option<Lifecycle>,
     pub operation: Option<Operation>,
+    /// Where its last checkpoint went, and with how much work.
+    pub last_checkpoint: Option<(Place, Work)>,
 }
 
 impl Process {

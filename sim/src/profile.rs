@@ -27,9 +27,6 @@ pub struct Profile {
     /// The scenario's `checkpoint.copy_on_write` when it was measured.
     #[serde(default)]
     pub copy_on_write: bool,
-    /// The scenario's `checkpoint.incremental` when it was measured.
-    #[serde(default)]
-    pub incremental: bool,
     /// A launch.
     pub launch: Curve,
     /// What each attempt adds in messages, late wake-ups and the end of its process.
@@ -38,6 +35,19 @@ pub struct Profile {
     pub shared: PlaceProfile,
     /// Checkpoints on a ramdisk.
     pub ramdisk: Option<PlaceProfile>,
+    /// Incremental checkpoints in a shared store, if the calibration's scenario had them.
+    pub unchanged: Option<Unchanged>,
+}
+
+/// An incremental checkpoint of a task that has written nothing since the last. With more written, the costs rise in a
+/// straight line to those of a whole checkpoint.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Unchanged {
+    /// For how long the task stands still.
+    pub checkpoint: Curve,
+    /// How long it takes to commit.
+    pub operation: Curve,
 }
 
 /// The costs of one place for checkpoints, for one task at a time.
@@ -50,9 +60,15 @@ pub struct PlaceProfile {
     pub operation: Curve,
     /// A restore.
     pub restore: Curve,
-    /// The part of an operation that needs the store to itself, and so is stretched by simultaneous ones.
+    /// The part of `checkpoint` that needs the store to itself, and so is stretched by simultaneous operations.
     #[serde(default)]
-    pub transfer: Curve,
+    pub checkpoint_shared: Curve,
+    /// That part of `operation`, which includes `checkpoint_shared`.
+    #[serde(default)]
+    pub operation_shared: Curve,
+    /// That part of `restore`.
+    #[serde(default)]
+    pub restore_shared: Curve,
 }
 
 /// A text that is not a cost file that this program reads.

@@ -175,7 +175,8 @@ impl<'a> World<'a> {
 
     #[inline]
     fn spawn(&mut self, vm: VmId, memory: Memory, lifecycle: Option<Lifecycle>, operation: Operation) -> usize {
-        let key = self.processes.insert(Process { vm, memory, lifecycle, operation: Some(operation) });
+        let key =
+            self.processes.insert(Process { vm, memory, lifecycle, operation: Some(operation), last_checkpoint: None });
         self.agenda.set(key, operation.wakes());
         key
     }
@@ -255,7 +256,10 @@ impl<'a> World<'a> {
         for action in self.actions.drain(..) {
             match action {
                 Action::Checkpoint(_, place) => {
-                    let (standstill, after) = self.model.checkpoint(place, process.memory);
+                    let work = lifecycle.heartbeat(now).progress.work;
+                    let last = process.last_checkpoint.replace((place, work)).filter(|last| last.0 == place);
+                    let (standstill, after) =
+                        self.model.checkpoint(place, process.memory, last.map(|last| work - last.1));
                     process.operation = Some(Operation::new(now, Goal::Snapshot(after), place, standstill));
                 }
                 Action::Report(report) => {

@@ -6,6 +6,7 @@ mod calibrate;
 mod certs;
 mod demo;
 mod doctor;
+mod manual;
 mod master;
 mod payment;
 mod report;
@@ -52,6 +53,8 @@ pub enum Command {
     Auction(auction::Args),
     /// Allocate shares for the least payment within a deadline
     Payment(payment::Args),
+    /// Write the man pages and shell completions
+    Manual(manual::Args),
 }
 
 impl Command {
@@ -74,6 +77,7 @@ impl Command {
             Self::Spot(args) => spot::run(args),
             Self::Auction(args) => auction::run(args),
             Self::Payment(args) => payment::run(args),
+            Self::Manual(args) => manual::run(args),
         }
     }
 }

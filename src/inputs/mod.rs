@@ -6,10 +6,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use gloudsim_engine::costs::Costs;
 use gloudsim_engine::policy::{Script, Scripts};
-use gloudsim_engine::scenario::{CheckpointPolicyName, PlacementName, QueueName, Scenario, Store};
-use gloudsim_engine::scheduler::Setup;
+use gloudsim_engine::scenario::{CheckpointPolicyName, PlacementName, QueueName, Scenario};
 use gloudsim_engine::workload::{Prepared, Workload, prepare};
 use gloudsim_trace::TraceError;
 pub use scenario_file::load_scenario;
@@ -121,12 +119,6 @@ impl Inputs {
         let prepared = prepare(workload, &scenario.workload, scenario.seed)?;
         Ok(Inputs { scenario, prepared, scripts, files })
     }
-
-    /// The scheduler's setup, once a driver knows its stores and costs.
-    pub fn setup(&self, stores: Vec<Store>, costs: Costs, events: bool) -> Setup {
-        let (scenario, prepared, scripts) = (self.scenario.clone(), self.prepared.clone(), self.scripts.clone());
-        Setup { scenario, prepared, stores, costs, scripts, events }
-    }
 }
 
 /// A trace reader's error, with the exit status that it deserves.
@@ -166,5 +158,8 @@ pub fn check_out_dir(path: &Path, force: bool) -> anyhow::Result<()> {
 /// Makes a folder for results, after [`check_out_dir`]. Files in it that are not results are left alone.
 pub fn claim_out_dir(path: &Path, force: bool) -> anyhow::Result<()> {
     check_out_dir(path, force)?;
+    if gloudsim_master::is_held(path) {
+        return Err(bad_input(format!("a live run is writing to {}; choose another folder", path.display())));
+    }
     std::fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))
 }

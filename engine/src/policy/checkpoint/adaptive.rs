@@ -1,32 +1,168 @@
 //! The policy that learns failure rates as the run goes.
+//!
+//! An attempt's failure rate is the rate of its *class* (its priority, its age, and whether the task has failed before),
+//! times a factor for its job. Both are failures over exposure so far, running attempts included, and each leans on a
+//! broader estimate while it has seen little. The rest of the task is then cut as Di et al. cut a whole one.
+
+use rustc_hash::FxHashMap;
 
 use super::{Advice, CheckpointPolicy, CheckpointView, formulas};
 use crate::policy::{Exit, Observation, PolicyError, TaskView};
 use crate::scheduler::Setup;
+use crate::{AttemptId, JobId, Span, Work};
 
-/// Young's interval for the failure rate seen so far.
-#[derive(Default)]
-pub(super) struct Adaptive {
+// These were tuned on parts 0-4 of Google's 2011 trace. Times are in mean task lengths, and weights in failures.
+
+/// Where the first band of age ends. Each later one is twice as long.
+const FIRST_BAND: f64 = 1.0 / 32.0;
+/// The mean time between failures, before any has been seen.
+const FIRST_GUESS: f64 = 20.0;
+/// How much the broader estimate weighs in that of all attempts, of a stage of life, and of that stage in one priority.
+const CLASS_WEIGHTS: [f64; 3] = [1.0, 1.0, 10.0];
+/// How long a class remembers.
+const CLASS_MEMORY: f64 = 100.0;
+/// The factor of a job that has not failed lately. It is far below 1, since most failures come in a few jobs' bursts.
+const JOB_PRIOR: f64 = 0.125;
+/// How much that prior weighs.
+const JOB_WEIGHT: f64 = 0.5;
+/// How long a job remembers.
+const JOB_MEMORY: f64 = 1.0 / 32.0;
+/// By how much a job's factor must rise before all its attempts are planned again.
+const RISE: f64 = 1.3;
+
+/// Failures, and the exposure that they came from. Exposure grows at `flow` a second, and both fade with time.
+#[derive(Clone, Copy, Debug, Default)]
+struct Evidence {
     failures: f64,
-    uptime: f64,
+    exposure: f64,
+    flow: f64,
+    updated: f64,
+}
+
+impl Evidence {
+    fn advance(&mut self, now: f64, memory: f64) -> &mut Evidence {
+        let elapsed = now - std::mem::replace(&mut self.updated, now);
+        // A rational stand-in for exp(-x), which gives the same bits on every machine.
+        let x = elapsed / memory;
+        let kept = 1.0 / (1.0 + x + x * x / 2.0);
+        self.failures *= kept;
+        self.exposure = self.exposure * kept + self.flow.max(0.0) * memory * (1.0 - kept);
+        self
+    }
+
+    /// The mean of a gamma posterior whose prior has the mean `prior` and weighs as much as `weight` failures.
+    fn rate(&self, prior: f64, weight: f64) -> f64 {
+        (self.failures + weight) / (self.exposure + weight / prior)
+    }
+}
+
+/// A priority, whether the task has failed before, and a band of age. `None` stands for all.
+type Class = (Option<u32>, Option<(bool, u32)>);
+
+#[derive(Default)]
+struct Job {
+    /// Its exposure is the number of failures that its attempts' classes led one to expect.
+    evidence: Evidence,
+    /// Its factor when its attempts were last planned together.
+    planned: f64,
+    ended: u32,
+}
+
+pub(super) struct Adaptive {
+    /// The mean length of a task, in seconds. All other times are multiples of it, so scaling a workload changes nothing.
+    unit: f64,
+    classes: FxHashMap<Class, Evidence>,
+    jobs: FxHashMap<JobId, Job>,
+    /// Each attempt's classes from broad to narrow, and its class's rate when it was last planned.
+    attempts: FxHashMap<AttemptId, ([Class; 3], f64)>,
 }
 
 impl Adaptive {
-    pub fn new(_: &Setup) -> Adaptive {
-        Adaptive::default()
+    pub fn new(setup: &Setup) -> Adaptive {
+        let tasks = setup.prepared.workload.tasks();
+        let unit = tasks.iter().map(|task| task.length.as_f64()).sum::<f64>() / tasks.len().max(1) as f64;
+        Adaptive {
+            unit: unit.max(1e-3),
+            classes: Default::default(),
+            jobs: Default::default(),
+            attempts: Default::default(),
+        }
+    }
+
+    fn job(&mut self, task: &TaskView<'_>) -> &mut Job {
+        let job = self.jobs.entry(task.job()).or_default();
+        job.evidence.advance(task.now().as_f64(), self.unit * JOB_MEMORY);
+        job
+    }
+
+    /// Ends an attempt's exposure, with so many failures.
+    fn leave(&mut self, task: &TaskView<'_>, attempt: AttemptId, failures: f64) {
+        let Some((classes, rate)) = self.attempts.remove(&attempt) else { return };
+        for class in classes {
+            let evidence =
+                self.classes.entry(class).or_default().advance(task.now().as_f64(), self.unit * CLASS_MEMORY);
+            evidence.flow -= 1.0;
+            evidence.failures += failures;
+        }
+        let evidence = &mut self.job(task).evidence;
+        evidence.flow -= rate;
+        evidence.failures += failures;
+    }
+
+    /// Begins an attempt's exposure in a band of age, and returns its failures a second.
+    fn enter(&mut self, task: &TaskView<'_>, attempt: AttemptId, band: u32) -> f64 {
+        let stage = Some((task.failures() > 0, band));
+        let classes = [(None, None), (None, stage), (Some(task.priority()), stage)];
+        let mut rate = 1.0 / (self.unit * FIRST_GUESS);
+        for (class, weight) in classes.into_iter().zip(CLASS_WEIGHTS) {
+            let evidence =
+                self.classes.entry(class).or_default().advance(task.now().as_f64(), self.unit * CLASS_MEMORY);
+            evidence.flow += 1.0;
+            rate = evidence.rate(rate, weight);
+        }
+        self.attempts.insert(attempt, (classes, rate));
+        let evidence = &mut self.job(task).evidence;
+        evidence.flow += rate;
+        rate * evidence.rate(JOB_PRIOR, JOB_WEIGHT)
     }
 }
 
 impl CheckpointPolicy for Adaptive {
     fn plan(&mut self, view: &CheckpointView<'_>) -> Result<Advice, PolicyError> {
-        let mtbf = (self.failures > 0.0).then(|| self.uptime / self.failures);
-        Ok(Advice::every(mtbf.map(|mtbf| view.work_in(formulas::young(view.cost().as_f64(), mtbf)))))
+        let (task, attempt) = (&view.task, &view.attempt);
+        let age = (attempt.uptime() - attempt.uptime_at_start()).as_f64();
+        let (mut band, mut band_ends) = (0, self.unit * FIRST_BAND);
+        while band_ends <= age + 1e-6 {
+            (band, band_ends) = (band + 1, band_ends * 2.0);
+        }
+        self.leave(task, attempt.id(), 0.0);
+        let rate = self.enter(task, attempt.id(), band);
+
+        let left = task.length().saturating_sub(attempt.snapshot());
+        let time = attempt.grant().rate.time_for(left).as_f64();
+        let pieces = formulas::di(time, view.cost().as_f64(), 0.0, rate * time).count as u64;
+        let interval = (pieces > 1).then(|| Work(left.0.div_ceil(pieces)));
+        Ok(Advice { interval, ramdisk: false, review: Some(Span::from_f64(band_ends - age)) })
     }
 
     fn observe(&mut self, task: &TaskView<'_>, what: Observation) -> bool {
         match what {
-            Observation::Vacated(_, _, Exit::Struck) => self.failures += 1.0,
-            Observation::Ended(_) => self.uptime += task.uptime().as_f64(),
+            Observation::Vacated(attempt, _, Exit::Finished) => self.leave(task, attempt, 0.0),
+            Observation::Vacated(attempt, ..) => {
+                self.leave(task, attempt, 1.0);
+                let job = self.job(task);
+                let factor = job.evidence.rate(JOB_PRIOR, JOB_WEIGHT);
+                let risen = factor > job.planned * RISE;
+                job.planned = if risen { factor } else { job.planned.min(factor) };
+                return risen;
+            }
+            Observation::Ended(_) => {
+                let job = self.job(task);
+                job.ended += 1;
+                if job.ended == task.job_size() {
+                    self.jobs.remove(&task.job());
+                }
+            }
             _ => {}
         }
         false
