@@ -4,8 +4,10 @@ use gloudsim_engine::policy::Policies;
 use gloudsim_engine::scenario::{SchedulerSettings, require};
 use gloudsim_engine::scheduler::Setup;
 use gloudsim_market::payment::priced_allocator;
+use gloudsim_market::rental::Renter;
 
 use crate::exit::bad_input;
+use crate::inputs::load_rental;
 
 /// The policies that a scenario names, the markets' included.
 pub fn policies(setup: &Setup) -> anyhow::Result<Policies> {
@@ -15,6 +17,9 @@ pub fn policies(setup: &Setup) -> anyhow::Result<Policies> {
         let unset = (chosen.queue, chosen.placement) == (usual.queue, usual.placement);
         require(unset, "pricing.scheduler", "it replaces scheduler.queue and scheduler.placement; leave those out")?;
         policies.allocator = allocator;
+    }
+    if let Some(rental) = load_rental(&setup.scenario, &mut Vec::new())? {
+        policies.allocator = Box::new(Renter::new(rental, setup).map_err(bad_input)?);
     }
     Ok(policies)
 }

@@ -2,5 +2,6 @@
 
 pub mod auction;
 pub mod payment;
+pub mod rental;
 pub mod sompi;
 pub mod spot;

@@ -1,5 +1,6 @@
 //! What a run is given: the scenario, the workload, scripts and the folder for its results.
 
+mod rental;
 mod scenario_file;
 
 use std::io::Read;
@@ -10,6 +11,7 @@ use gloudsim_engine::policy::{Script, Scripts};
 use gloudsim_engine::scenario::{CheckpointPolicyName, PlacementName, QueueName, Scenario};
 use gloudsim_engine::workload::{Prepared, Workload, prepare};
 use gloudsim_trace::TraceError;
+pub use rental::load_rental;
 pub use scenario_file::load_scenario;
 
 use crate::exit::bad_input;
@@ -116,6 +118,7 @@ impl Inputs {
             scheduler: script(&scheduler.script, scheduled)?,
         };
         scripts.check(&scenario).map_err(bad_input)?;
+        load_rental(&scenario, &mut files)?;
         let prepared = prepare(workload, &scenario.workload, scenario.seed)?;
         Ok(Inputs { scenario, prepared, scripts, files })
     }

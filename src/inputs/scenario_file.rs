@@ -11,7 +11,7 @@ use super::read_text;
 use crate::exit::bad_input;
 
 /// The keys that name files. A scenario file's are relative to its folder, an override's to the current one.
-const PATH_KEYS: [&str; 8] = [
+const PATH_KEYS: [&str; 9] = [
     "workload.path",
     "cluster.machine_events",
     "cluster.groups.prices",
@@ -20,6 +20,7 @@ const PATH_KEYS: [&str; 8] = [
     "checkpoint.criu",
     "stores.path",
     "costs.file",
+    "spot.plan",
 ];
 
 /// The scenario in `file`, if there is one, with each `KEY=VALUE` of `overrides` applied. It is validated, and its paths
@@ -70,6 +71,9 @@ fn tidy(value: Value, key: &str, default: &Json, folder: &Path) -> Result<Value,
             std::path::absolute(folder.join(&text)).unwrap_or(PathBuf::from(text)).display().to_string().into()
         }
         Value::String(text) if default.is_string() => text.to_lowercase().replace('_', "-").into(),
+        // These are names, though TOML would take them for a date and a number.
+        Value::Datetime(date) => date.to_string().into(),
+        Value::Integer(year) if key == "spot.billing" => year.to_string().into(),
         other => other,
     })
 }

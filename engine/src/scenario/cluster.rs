@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ScenarioError, positive, require};
 use crate::power::PowerModel;
-use crate::{Cpu, Memory, Span};
+use crate::{Cpu, Memory, Money, Rate, Span};
 
 /// The number of VMs where a scenario gives none.
 pub const DEFAULT_VMS: u32 = 4;
@@ -41,7 +41,7 @@ pub struct ClusterSettings {
 }
 
 /// Some VMs that are alike.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Group {
     /// Begins the names of its VMs.
@@ -54,6 +54,18 @@ pub struct Group {
     pub memory_mib: Option<Memory>,
     /// Each VM's cores.
     pub cores: Option<Cpu>,
+    /// How fast work goes on it, where that is not the trace's speed.
+    pub speed: Option<Rate>,
+    /// What an hour of one VM costs, on demand or under an availability trace.
+    pub price_usd: Option<Money>,
+    /// A spot price history or availability trace, which makes these spot VMs.
+    pub prices: Option<PathBuf>,
+    /// Which market of that file, if it has several.
+    pub market: Option<String>,
+    /// They run while the price is below this.
+    pub bid_usd: Option<Money>,
+    /// The time between checkpoints on them, in place of `spot.policy`.
+    pub interval_s: Option<Span>,
 }
 
 /// Seeded failures of VMs and hosts.
@@ -109,10 +121,15 @@ impl Default for MachineFailures {
 }
 
 impl ClusterSettings {
+    /// Whether any group has terms of its own: a price, a price history or a speed.
+    pub fn is_rented(&self) -> bool {
+        self.groups.iter().any(|group| group.prices.is_some() || group.price_usd.is_some() || group.speed.is_some())
+    }
+
     /// The VMs that `vms` or `groups` describe: `vm-1` on `host-1` and so on, or `big-1` on `big-host-1`.
     pub fn vm_specs(&self) -> Vec<VmSpec> {
         let vms = self.vms.unwrap_or(DEFAULT_VMS);
-        let all = [Group { name: String::new(), vms, vms_per_host: None, memory_mib: None, cores: None }];
+        let all = [Group { vms, ..Group::default() }];
         let groups = if self.groups.is_empty() { &all[..] } else { &self.groups };
         let spec = |group: &Group, index: u32| {
             let (vm, host) = (index + 1, index / group.vms_per_host.unwrap_or(self.vms_per_host) + 1);
@@ -143,6 +160,7 @@ impl ClusterSettings {
         for (index, group) in self.groups.iter().enumerate() {
             let unique = !group.name.is_empty() && self.groups[..index].iter().all(|other| other.name != group.name);
             require(unique, "cluster.groups.name", "expected a different name for each group")?;
+            require(group.speed != Some(Rate::ZERO), "cluster.groups.speed", "expected more than 0")?;
             require(group.vms > 0, "cluster.groups.vms", &count)?;
             require(group.vms_per_host != Some(0), "cluster.groups.vms_per_host", "expected 1 or more")?;
         }

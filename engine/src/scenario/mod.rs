@@ -5,6 +5,7 @@ mod cluster;
 mod import;
 mod pricing;
 mod run;
+mod spot;
 mod workload;
 
 use std::fmt::Display;
@@ -16,6 +17,7 @@ pub use cluster::*;
 pub use import::*;
 pub use pricing::*;
 pub use run::*;
+pub use spot::*;
 pub use workload::*;
 
 use crate::Span;
@@ -38,6 +40,8 @@ pub struct Scenario {
     pub scheduler: SchedulerSettings,
     /// A scheduler that sets prices, in place of the queue and placement.
     pub pricing: PricingSettings,
+    /// How rented groups of VMs are used and billed.
+    pub spot: SpotSettings,
     /// When and how checkpoints are taken.
     pub checkpoint: CheckpointSettings,
     /// The shared stores. With none, a live run keeps checkpoints in its run folder.
@@ -85,6 +89,9 @@ impl Scenario {
         self.cluster.validate()?;
         self.scheduler.validate()?;
         self.pricing.validate()?;
+        self.spot.validate(&self.cluster)?;
+        let one_market = self.pricing.scheduler.is_none() || !self.cluster.is_rented();
+        require(one_market, "pricing.scheduler", "it cannot be used with groups that have prices, price_usd or speed")?;
         self.checkpoint.validate()?;
         validate_stores(&self.stores)?;
         self.task.validate()?;

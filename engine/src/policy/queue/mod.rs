@@ -85,6 +85,12 @@ impl Queued {
         }
     }
 
+    /// Takes a task out of the queue, if it is there. The time that this takes grows with its place.
+    pub fn withdraw(&mut self, task: TaskId) {
+        let ticket = self.line.iter().find(|ticket| ticket.task == task);
+        ticket.into_iter().for_each(|ticket| self.line.remove(ticket));
+    }
+
     #[inline]
     fn serve(&mut self, ticket: Ticket, task: &TaskView<'_>, vm: VmId) -> Decision {
         self.line.remove(ticket);

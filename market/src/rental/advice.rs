@@ -1,0 +1,134 @@
+//! Puts the state of a run to the spot policies and to SOMPI's rules, and their answers back into the run's time.
+
+use gloudsim_engine::costs::PlaceCosts;
+use gloudsim_engine::policy::{AttemptView, TaskView};
+use gloudsim_engine::{Money, Span, Time, Work};
+
+use super::estate::Estate;
+use super::{Lot, Rental};
+use crate::sompi::{Machine, PLAN_FORMAT, Plan, Replica};
+use crate::spot::{Costs, Decision, Policy, Situation, Terms};
+
+/// The time that is held back from a deadline for the messages of a move to the fallback.
+const MARGIN: Span = Span(100_000);
+
+/// What a spot attempt should do next.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Advice {
+    pub checkpoint: Option<Time>,
+    pub ask: Option<Time>,
+}
+
+pub(super) struct Adviser {
+    /// For each group, its spot policy.
+    policies: Vec<Option<Policy>>,
+    costs: PlaceCosts,
+}
+
+impl Adviser {
+    pub fn new(rental: &Rental, costs: PlaceCosts) -> Adviser {
+        let policy = |lot: &Lot| {
+            let (kind, window) = rental.policy?;
+            Some(Policy::new(kind, Terms { bid: lot.bid?, billing: rental.billing, window }))
+        };
+        Adviser { policies: rental.lots.iter().map(policy).collect(), costs }
+    }
+
+    fn machine(&self, rental: &Rental, lot: usize, task: &TaskView<'_>) -> Machine {
+        Machine {
+            name: String::new(),
+            instances: 1,
+            on_demand: Money::ZERO,
+            run_time: rental.lots[lot].speed.time_for(task.length()).max(Span(1)),
+            checkpoint: rental.checkpoint.unwrap_or(self.costs.operation.at(task.memory())),
+            recovery: self.costs.restore.at(task.memory()),
+        }
+    }
+
+    /// A task as a plan of one window, in the run's time.
+    fn plan(&self, rental: &Rental, lot: usize, task: &TaskView<'_>) -> Plan {
+        Plan {
+            format: PLAN_FORMAT,
+            from: 0.0,
+            to: 1.0,
+            replicas: Vec::new(),
+            wait_until: None,
+            fallback: self.machine(rental, rental.fallback.unwrap_or(lot), task),
+            deadline: (task.release() + rental.finish_within.unwrap_or_default()).back(MARGIN),
+            leave_in_time: rental.finish_within.is_some(),
+            notice: Span::ZERO,
+            expected_cost: Money::ZERO,
+            expected_time: Span::ZERO,
+            overrun_chance: 0.0,
+        }
+    }
+
+    /// When a task must turn to the fallback, with what it has saved so far.
+    pub fn leave_at(&self, rental: &Rental, task: &TaskView<'_>) -> Option<Time> {
+        rental.finish_within?;
+        self.plan(rental, rental.fallback?, task).leave_at(share(task, task.saved()))
+    }
+
+    /// For an attempt that is at work on a VM of the spot group `lot`.
+    pub fn advise(
+        &mut self,
+        rental: &Rental,
+        estate: &Estate,
+        lot: usize,
+        task: &TaskView<'_>,
+        attempt: &AttemptView<'_>,
+    ) -> Advice {
+        let (now, rate, machine) = (task.now(), attempt.grant().rate, self.machine(rental, lot, task));
+        let unsaved = rate.time_for(attempt.work().saturating_sub(attempt.snapshot()));
+        let (calendar, interval) = (rental.calendar, rental.lots[lot].interval);
+
+        // The end of its piece: its interval, or sooner if only that keeps it on spot.
+        let mut advice = Advice::default();
+        if interval.is_some() || rental.finish_within.is_some() {
+            // SOMPI's rules hold margins of seconds and minutes, so they are asked in the histories' time.
+            let dated = |machine: &Machine| Machine {
+                run_time: calendar.unscaled(machine.run_time),
+                checkpoint: calendar.unscaled(machine.checkpoint),
+                recovery: calendar.unscaled(machine.recovery),
+                ..machine.clone()
+            };
+            let plan = self.plan(rental, lot, task);
+            let plan =
+                Plan { fallback: dated(&plan.fallback), deadline: calendar.date(plan.deadline.back(MARGIN)), ..plan };
+            let interval = Some(calendar.unscaled(interval.unwrap_or(Span::UNLIMITED)));
+            let replica =
+                Replica { group: lot, market: String::new(), machine: dated(&machine), bid: Money::ZERO, interval };
+            let (from, saved) = (share(task, attempt.snapshot()), share(task, task.saved()));
+            let piece = plan.piece(&replica, from, calendar.date(now.back(unsaved)), saved);
+            advice.checkpoint = piece.filter(|piece| piece.to < 1.0).map(|piece| calendar.time(piece.work_ends));
+        }
+
+        let Some(policy) = self.policies[lot].as_mut().filter(|_| interval.is_none()) else { return advice };
+        let (today, eviction) = (calendar.date(now), estate.markets[lot].eviction);
+        let warned = eviction.map(|eviction| eviction.back(policy.warning()));
+        let situation = Situation {
+            past: rental.lots[lot].prices.until(today),
+            age: estate.launch(attempt.grant().vm).map_or(Span::ZERO, |launch| today.since(launch)),
+            unsaved: calendar.unscaled(unsaved),
+            left: calendar.unscaled(attempt.expected_end().since(now)),
+            costs: Costs {
+                checkpoint: calendar.unscaled(machine.checkpoint),
+                restart: calendar.unscaled(machine.recovery),
+            },
+            eviction: eviction.filter(|_| warned <= Some(today)),
+        };
+        let earliest =
+            |a: Option<Time>, date: Time| Some(a.map_or(calendar.time(date), |a| a.min(calendar.time(date))));
+        advice.ask = warned.filter(|&warned| warned > today).map(|warned| calendar.time(warned));
+        match policy.decide(&situation) {
+            Decision::CheckpointIn(wait) => advice.checkpoint = earliest(advice.checkpoint, today + wait),
+            Decision::AskIn(wait) => advice.ask = earliest(advice.ask, today + wait),
+            Decision::Wait => {}
+        }
+        advice
+    }
+}
+
+fn share(task: &TaskView<'_>, work: Work) -> f64 {
+    work.0 as f64 / task.length().0.max(1) as f64
+}

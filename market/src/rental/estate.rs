@@ -1,0 +1,131 @@
+//! Which VMs can be had, which are held, and what they cost.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use gloudsim_engine::fleet::Fleet;
+use gloudsim_engine::policy::{Decision, PolicyError};
+use gloudsim_engine::record::Charge;
+use gloudsim_engine::{Money, Time, VmId};
+
+use super::Rental;
+use crate::spot::{Ending, Lease};
+
+/// A group's market as the run has seen it so far. Its times are dates in the history.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Market {
+    pub vms: Vec<VmId>,
+    pub open: bool,
+    /// While it is open, when that ends.
+    pub eviction: Option<Time>,
+    next_change: Option<Time>,
+}
+
+/// A VM is rented from when it gets a task until it has none, or is revoked.
+pub(super) struct Estate {
+    pub markets: Vec<Market>,
+    /// For each VM, the position of its group.
+    lots: Vec<Option<usize>>,
+    /// The VMs that are rented, with the run's time and the date of their launch.
+    leases: BTreeMap<VmId, (Time, Time)>,
+}
+
+impl Estate {
+    pub fn new(rental: &Rental) -> Estate {
+        let mut estate =
+            Estate { markets: vec![Market::default(); rental.lots.len()], lots: Vec::new(), leases: BTreeMap::new() };
+        (0..rental.lots.len()).for_each(|lot| estate.look(rental, lot, rental.calendar.start));
+        estate
+    }
+
+    fn look(&mut self, rental: &Rental, index: usize, date: Time) {
+        let (lot, market) = (&rental.lots[index], &mut self.markets[index]);
+        let was_open =
+            std::mem::replace(&mut market.open, lot.bid.is_none_or(|bid| bid.meets(lot.prices.until(date).price())));
+        if market.open != was_open {
+            market.eviction = lot.bid.filter(|_| market.open).and_then(|bid| lot.prices.eviction(bid, date));
+        }
+        market.next_change = lot.prices.next_change(date);
+    }
+
+    pub fn lot_of(&self, vm: VmId) -> Option<usize> {
+        self.lots[vm.index()]
+    }
+
+    /// When a price next changes, or a history runs out.
+    pub fn next(&self, rental: &Rental) -> Option<Time> {
+        let spot = rental.lots.iter().zip(&self.markets).filter(|(lot, _)| lot.bid.is_some());
+        let date = spot.map(|(lot, market)| market.next_change.unwrap_or(Time(lot.prices.end().0 + 1))).min()?;
+        Some(rental.calendar.time(date))
+    }
+
+    /// Takes in new VMs and every change of price up to `now`. Returns the groups whose price changed.
+    pub fn advance(
+        &mut self,
+        rental: &Rental,
+        now: Time,
+        fleet: &Fleet,
+        decisions: &mut VecDeque<Decision>,
+    ) -> Result<Vec<usize>, PolicyError> {
+        for id in (self.lots.len()..fleet.vms().len()).map(|index| VmId(index as u32)) {
+            let lot = rental.lots.iter().position(|lot| lot.name == fleet.vm(id).spec().group);
+            self.lots.push(lot);
+            if let Some(market) = lot.map(|lot| &mut self.markets[lot]) {
+                market.vms.push(id);
+                decisions.extend((!market.open).then_some(Decision::Revoke(id)));
+            }
+        }
+        let (today, mut changed) = (rental.calendar.date(now), Vec::new());
+        for (index, lot) in rental.lots.iter().enumerate().filter(|(_, lot)| lot.bid.is_some()) {
+            if today > lot.prices.end() {
+                let problem = format!("the price history {} ends {now} s into the run", lot.prices.name());
+                return Err(PolicyError::new(format!(
+                    "{problem}; set an earlier spot.start, or a deadline_s before that"
+                )));
+            }
+            while let Some(date) = self.markets[index].next_change.filter(|&date| date <= today) {
+                let was_open = self.markets[index].open;
+                self.look(rental, index, date);
+                changed.push(index);
+                let Market { vms, open, .. } = self.markets[index].clone();
+                for vm in vms.into_iter().filter(|_| open != was_open) {
+                    decisions.push_back(if open { Decision::Return(vm) } else { Decision::Revoke(vm) });
+                    let charge = self.end_lease(rental, vm, rental.calendar.time(date), date, Ending::Evicted);
+                    decisions.extend(charge.map(|charge| Decision::Charge(charge.into())));
+                }
+            }
+        }
+        changed.dedup();
+        Ok(changed)
+    }
+
+    pub fn rent(&mut self, rental: &Rental, vm: VmId, now: Time) {
+        self.leases.entry(vm).or_insert((now, rental.calendar.date(now)));
+    }
+
+    /// The date of a rented VM's launch.
+    pub fn launch(&self, vm: VmId) -> Option<Time> {
+        self.leases.get(&vm).map(|&(_, date)| date)
+    }
+
+    pub fn stop(&mut self, rental: &Rental, vm: VmId, now: Time) -> Option<Charge> {
+        self.end_lease(rental, vm, now, rental.calendar.date(now), Ending::Stopped)
+    }
+
+    pub fn stop_all(&mut self, rental: &Rental, now: Time) -> Vec<Charge> {
+        let held: Vec<_> = self.leases.keys().copied().collect();
+        held.into_iter().filter_map(|vm| self.stop(rental, vm, now)).collect()
+    }
+
+    fn end_lease(&mut self, rental: &Rental, vm: VmId, to: Time, end: Time, ending: Ending) -> Option<Charge> {
+        let (from, launch) = self.leases.remove(&vm)?;
+        let lot = &rental.lots[self.lot_of(vm)?];
+        let each = rental.billing.bill(&lot.prices, Lease { launch, end, ending });
+        Some(Charge {
+            vm,
+            from,
+            to,
+            revoked: ending == Ending::Evicted,
+            amount: Money(each.0 * u64::from(lot.instances)),
+        })
+    }
+}

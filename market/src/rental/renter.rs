@@ -1,0 +1,270 @@
+//! The allocator of a run on rented VMs.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use gloudsim_engine::fleet::{Fleet, Need};
+use gloudsim_engine::policy::{
+    Allocator, Decision, Exit, Grant, Observation, PlacementPolicy, PolicyError, Queued, RunView, TaskView,
+    placement_policy, queue_policy,
+};
+use gloudsim_engine::record::Charge;
+use gloudsim_engine::scheduler::Setup;
+use gloudsim_engine::{AttemptId, Cpu, Memory, Rate, Span, TaskId, Time, VmId};
+
+use super::Rental;
+use super::advice::{Advice, Adviser};
+use super::estate::Estate;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    Checkpoint(AttemptId),
+    Ask(AttemptId),
+    Leave(TaskId),
+}
+
+/// Runs a workload on a [`Rental`].
+pub struct Renter {
+    rental: Rental,
+    queue: Queued,
+    estate: Estate,
+    adviser: Adviser,
+    decisions: VecDeque<Decision>,
+    agenda: BTreeSet<(Time, Timer)>,
+    timers: BTreeMap<Timer, Time>,
+    /// Attempts that were told to take a checkpoint, with how many they had taken before.
+    checkpointing: BTreeMap<AttemptId, u32>,
+    /// The tasks that have turned to the fallback, and those of them that wait for it, in order of release.
+    left: BTreeSet<TaskId>,
+    waiting: BTreeSet<(Time, TaskId)>,
+    /// A task that was just placed, and may get more replicas.
+    copying: Option<TaskId>,
+    /// VMs that may have no task left.
+    vacated: Vec<VmId>,
+}
+
+/// The scenario's placement, kept off the fallback group.
+struct Sparing(Box<dyn PlacementPolicy>, String);
+
+impl PlacementPolicy for Sparing {
+    fn place(&mut self, task: &TaskView<'_>, need: &Need, fleet: &Fleet) -> Result<Option<VmId>, PolicyError> {
+        let allowed = |vm: &VmId| fleet.vm(*vm).spec().group != self.1;
+        let chosen = self.0.place(task, need, fleet)?;
+        Ok(chosen
+            .and_then(|vm| Some(vm).filter(allowed).or_else(|| fleet.with_room(need).map(|(vm, _)| vm).find(allowed))))
+    }
+}
+
+impl Renter {
+    /// Stands in front of the queue and placement that the scenario names.
+    pub fn new(rental: Rental, setup: &Setup) -> Result<Renter, PolicyError> {
+        let mut placement = placement_policy(setup)?;
+        if let Some(fallback) = rental.fallback {
+            placement = Box::new(Sparing(placement, rental.lots[fallback].name.clone()));
+        }
+        Ok(Renter {
+            queue: Queued::new(queue_policy(setup)?, placement),
+            estate: Estate::new(&rental),
+            adviser: Adviser::new(&rental, setup.costs.stores[0].clone()),
+            rental,
+            decisions: VecDeque::new(),
+            agenda: BTreeSet::new(),
+            timers: BTreeMap::new(),
+            checkpointing: BTreeMap::new(),
+            left: BTreeSet::new(),
+            waiting: BTreeSet::new(),
+            copying: None,
+            vacated: Vec::new(),
+        })
+    }
+
+    fn set(&mut self, timer: Timer, time: Option<Time>) {
+        let old = match time {
+            Some(time) => self.timers.insert(timer, time),
+            None => self.timers.remove(&timer),
+        };
+        old.map(|old| self.agenda.remove(&(old, timer)));
+        self.agenda.extend(time.map(|time| (time, timer)));
+    }
+
+    fn is_spot(&self, lot: usize) -> bool {
+        self.rental.lots[lot].bid.is_some()
+    }
+
+    /// Asks when an attempt on a spot VM should take its next checkpoint, unless it is taking one.
+    fn ask(&mut self, id: AttemptId, run: &RunView<'_>) {
+        let Some(attempt) = run.attempt(id).filter(|attempt| attempt.has_started() && !attempt.is_stopping()) else {
+            return;
+        };
+        let Some(lot) = self.estate.lot_of(attempt.grant().vm).filter(|&lot| self.is_spot(lot)) else { return };
+        if self.checkpointing.get(&id) != Some(&attempt.checkpoints()) {
+            let Advice { checkpoint, ask } =
+                self.adviser.advise(&self.rental, &self.estate, lot, &run.task(id.task), &attempt);
+            self.set(Timer::Checkpoint(id), checkpoint);
+            self.set(Timer::Ask(id), ask.map(|ask| ask.max(run.now() + Span(1))));
+        }
+    }
+
+    fn fire(&mut self, timer: Timer, run: &RunView<'_>) {
+        self.set(timer, None);
+        match timer {
+            Timer::Ask(attempt) => self.ask(attempt, run),
+            Timer::Checkpoint(attempt) => {
+                self.checkpointing.extend(run.attempt(attempt).map(|view| (attempt, view.checkpoints())));
+                self.decisions.push_back(Decision::CheckpointNow(attempt));
+            }
+            Timer::Leave(task) => {
+                let task = run.task(task);
+                // A task on a VM that cannot be taken away has nothing to flee from.
+                let safe = |vm| self.estate.lot_of(vm).is_none_or(|lot| !self.is_spot(lot));
+                if !task.running().any(|attempt| safe(attempt.grant().vm)) {
+                    self.leave(&task);
+                }
+            }
+        }
+    }
+
+    fn leave(&mut self, task: &TaskView<'_>) {
+        if task.running().next().is_none() {
+            self.queue.withdraw(task.id());
+        }
+        self.set(Timer::Leave(task.id()), None);
+        self.left.insert(task.id());
+        self.waiting.insert((task.release(), task.id()));
+    }
+
+    /// A VM of `lot` with room, a rented one if it can be.
+    fn room_in(&self, lot: usize, task: &TaskView<'_>, fleet: &Fleet) -> Option<VmId> {
+        let with_room = self.estate.markets[lot].vms.iter().copied().filter(|&vm| fleet.fits(vm, &task.need()));
+        with_room.min_by_key(|&vm| self.estate.launch(vm).is_none())
+    }
+
+    fn place(&mut self, task: &TaskView<'_>, vm: VmId) -> Decision {
+        self.estate.rent(&self.rental, vm, task.now());
+        let rate = self.estate.lot_of(vm).map_or(Rate::FULL, |lot| self.rental.lots[lot].speed);
+        Decision::Place(task.id(), Grant { rate, ..Grant::as_asked(task, vm) }, None)
+    }
+
+    fn place_replica(&mut self, run: &RunView<'_>) -> Option<Decision> {
+        let task = run.task(self.copying.take()?);
+        let taken: Vec<_> = task.running().map(|attempt| self.estate.lot_of(attempt.grant().vm)).collect();
+        let wanted = taken.len() < self.rental.replicas;
+        let mut others =
+            (0..self.rental.lots.len()).filter(|&lot| wanted && self.is_spot(lot) && !taken.contains(&Some(lot)));
+        let vm = others.find_map(|lot| self.room_in(lot, &task, run.fleet()))?;
+        self.copying = Some(task.id());
+        Some(self.place(&task, vm))
+    }
+
+    fn place_on_fallback(&mut self, run: &RunView<'_>) -> Option<Decision> {
+        let task = run.task(self.waiting.first()?.1);
+        let vm = self.room_in(self.rental.fallback?, &task, run.fleet())?;
+        self.waiting.pop_first();
+        self.decisions.extend(task.running().map(|attempt| Decision::Stop(attempt.id())));
+        Some(self.place(&task, vm))
+    }
+}
+
+impl Allocator for Renter {
+    /// With a fallback, a task must fit both there and elsewhere, since it may have to run in either.
+    fn admits(&self, task: &TaskView<'_>, fleet: &Fleet) -> bool {
+        let need = task.need();
+        let Some(fallback) = self.rental.fallback else { return fleet.could_hold(&need) };
+        let fits = |on_fallback: bool| {
+            let mut specs = fleet.vms().map(|(_, vm)| vm.spec());
+            specs.any(|spec| {
+                (spec.group == self.rental.lots[fallback].name) == on_fallback
+                    && spec.memory.unwrap_or(Memory::UNLIMITED) >= need.memory
+                    && spec.cores.unwrap_or(Cpu::UNLIMITED) >= need.cpu
+            })
+        };
+        fits(true) && fits(false)
+    }
+
+    fn observe(&mut self, task: &TaskView<'_>, what: Observation) -> Result<(), PolicyError> {
+        let id = task.id();
+        match what {
+            Observation::Queued if self.left.contains(&id) => {
+                self.waiting.insert((task.release(), id));
+                return Ok(());
+            }
+            Observation::Queued => self.set(Timer::Leave(id), self.adviser.leave_at(&self.rental, task)),
+            Observation::Started(attempt, _) | Observation::Committed(attempt, _) => {
+                self.set(Timer::Checkpoint(attempt), None);
+                self.set(Timer::Ask(attempt), Some(task.now()));
+                if !self.left.contains(&id) {
+                    self.set(Timer::Leave(id), self.adviser.leave_at(&self.rental, task));
+                }
+            }
+            Observation::Vacated(attempt, vm, exit) => {
+                self.set(Timer::Checkpoint(attempt), None);
+                self.set(Timer::Ask(attempt), None);
+                self.checkpointing.remove(&attempt);
+                self.vacated.push(vm);
+                if exit == Exit::Revoked && !self.rental.wait && task.running().next().is_none() {
+                    self.left.insert(id);
+                }
+            }
+            Observation::Ended(_) => {
+                self.set(Timer::Leave(id), None);
+                self.left.remove(&id);
+                self.waiting.remove(&(task.release(), id));
+            }
+        }
+        self.queue.observe(task, what)
+    }
+
+    fn decide(&mut self, run: &RunView<'_>) -> Result<Option<Decision>, PolicyError> {
+        let (now, fleet) = (run.now(), run.fleet());
+        for lot in self.estate.advance(&self.rental, now, fleet, &mut self.decisions)? {
+            for vm in self.estate.markets[lot].vms.clone() {
+                fleet.vm(vm).attempts().for_each(|attempt| self.set(Timer::Ask(attempt), Some(now)));
+            }
+        }
+        // Revocations come first, so that nothing is decided for a VM that is gone.
+        while self.decisions.is_empty()
+            && let Some(&(_, timer)) = self.agenda.first().filter(|(time, _)| *time <= now)
+        {
+            self.fire(timer, run);
+        }
+        if let Some(decision) = self.decisions.pop_front().or_else(|| self.place_replica(run)) {
+            return Ok(Some(decision));
+        }
+        let closed = |lot| !self.is_spot(lot) || !self.estate.markets[lot].open;
+        if !self.rental.wait && (0..self.rental.lots.len()).all(closed) {
+            while let Some(task) = self.queue.first_waiting() {
+                self.leave(&run.task(task));
+            }
+        }
+        if let Some(decision) = self.place_on_fallback(run) {
+            return Ok(Some(decision));
+        }
+        match self.queue.decide(run)? {
+            Some(Decision::Place(task, grant, _)) => {
+                self.copying = Some(task);
+                return Ok(Some(self.place(&run.task(task), grant.vm)));
+            }
+            Some(other) => return Ok(Some(other)),
+            None => {}
+        }
+        while let Some(vm) = self.vacated.pop() {
+            if fleet.vm(vm).attempts().len() == 0
+                && let Some(charge) = self.estate.stop(&self.rental, vm, now)
+            {
+                return Ok(Some(Decision::Charge(charge.into())));
+            }
+        }
+        Ok(None)
+    }
+
+    fn poll_timeout(&self) -> Option<Time> {
+        self.agenda.first().map(|&(time, _)| time).into_iter().chain(self.estate.next(&self.rental)).min()
+    }
+
+    fn first_waiting(&self) -> Option<TaskId> {
+        self.waiting.first().map(|&(_, task)| task).or(self.queue.first_waiting())
+    }
+
+    fn close(&mut self, run: &RunView<'_>) -> Vec<Charge> {
+        self.estate.stop_all(&self.rental, run.now())
+    }
+}
