@@ -90,7 +90,7 @@ impl Scenario {
         self.scheduler.validate()?;
         self.pricing.validate()?;
         self.spot.validate(&self.cluster)?;
-        let one_market = self.pricing.scheduler.is_none() || !self.cluster.is_rented();
+        let one_market = !self.pricing.is_on() || !self.cluster.is_rented();
         require(one_market, "pricing.scheduler", "it cannot be used with groups that have prices, price_usd or speed")?;
         self.checkpoint.validate()?;
         validate_stores(&self.stores)?;
