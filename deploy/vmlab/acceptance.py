@@ -17,7 +17,7 @@ SCENARIOS = Path(__file__).with_name("scenarios")
 RUN = "lab"
 
 # On the run's clock: by then every task has a checkpoint, and some have been killed and have moved.
-POWER_CUT_S = 25
+POWER_CUT_S = 30
 # From the master giving the VM up until the NFS server stops, for that VM's tasks to be restored.
 RECOVERY_S = 6
 

@@ -35,7 +35,8 @@ class Layout:
             group: {"hosts": {vm.name: {"ansible_host": vm.address} for vm in vms}} for group, vms in groups.items()
         }
         ssh = f'-F "{cluster.STATE}/ssh_config"'
-        inventory["all"] = {"vars": {"ansible_python_interpreter": "/usr/bin/python3", "ansible_ssh_args": ssh}}
+        login = {"ansible_user": "root", "ansible_python_interpreter": "/usr/bin/python3", "ansible_ssh_args": ssh}
+        inventory["all"] = {"vars": login}
         INVENTORY.write_text(json.dumps(inventory, indent=2))
 
 
