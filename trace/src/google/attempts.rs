@@ -104,14 +104,21 @@ impl Tasks {
 
     /// Takes the next events. Returns false, and is then of no use, if one is earlier than its task's last.
     pub(super) fn apply(&mut self, events: &[Event]) -> Result<bool, TraceError> {
-        for events in events.chunk_by(|a, b| a.job == b.job) {
-            let job = *self.positions.entry(events[0].job).or_insert_with(|| {
-                self.jobs.push(Job { id: events[0].job, ..Job::default() });
+        // Nearly every task is far from the last in memory. A first pass that only touches them lets the processor wait
+        // for many at once.
+        let mut jobs = Vec::with_capacity(events.len());
+        let mut touched = 0;
+        for event in events {
+            let job = *self.positions.entry(event.job).or_insert_with(|| {
+                self.jobs.push(Job { id: event.job, ..Job::default() });
                 self.jobs.len() - 1
             });
-            if !events.iter().all(|event| self.step(job, event)) {
-                return Ok(false);
-            }
+            touched ^= self.jobs[job].tasks.get(event.task as usize).map_or(0, |task| task.last ^ u64::from(task.index));
+            jobs.push(job);
+        }
+        std::hint::black_box(touched);
+        if !jobs.into_iter().zip(events).all(|(job, event)| self.step(job, event)) {
+            return Ok(false);
         }
         self.events += events.len() as u64;
         if self.seen > MAX_TASKS {

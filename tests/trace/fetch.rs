@@ -1,0 +1,101 @@
+//! Downloads, from a server on loopback.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::Command;
+use std::sync::mpsc::{Receiver, channel};
+
+
+use tempfile::TempDir;
+
+use crate::common::{fail, gloudsim, json};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Sound,
+    /// Hangs up after 4,000 bytes of each answer.
+    Flaky,
+    IgnoresRanges,
+    Corrupt,
+}
+
+fn name(part: u8) -> String {
+    format!("task_events/part-0000{part}-of-00500.csv.gz")
+}
+
+fn content(part: u8) -> Vec<u8> {
+    (0..10_000u32).map(|index| (index % 251) as u8 ^ part).collect()
+}
+
+/// Starts a server, and returns its URL and the offset of each request for a part.
+fn serve(manner: Manner) -> (String, Receiver<usize>) {
+    let (listener, (offsets, seen)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head: Vec<_> = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let range = head.iter().find_map(|line| line.to_lowercase().strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok());
+            let (status, body) = match (0..3).find(|&part| head[0].contains(&name(part))) {
+                Some(part) => {
+                    _ = offsets.send(range.unwrap_or(0));
+                    let range = range.filter(|_| manner != Manner::IgnoresRanges);
+                    let body = content(part + u8::from(manner == Manner::Corrupt)).split_off(range.unwrap_or(0));
+                    (if range.is_some() { 206 } else { 200 }, body)
+                }
+                None => {
+                    let sum = |part| String::from_utf8(crate::through("sha256sum", content(part))).unwrap();
+let line = |part| format!("{} *{}\n", &sum(part)[..64], name(part));
+                    (200, (0..3).map(line).collect::<String>().into())
+                }
+            };
+            let sent = if manner == Manner::Flaky { body.len().min(4000) } else { body.len() };
+            _ = write!(stream, "HTTP/1.1 {status} OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+            _ = stream.write_all(&body[..sent]);
+        }
+    });
+    (url, seen)
+}
+
+fn fetch(folder: &TempDir, url: &str, args: &str) -> Command {
+    let mut command = gloudsim(folder.path(), &format!("trace fetch --url {url} --tables task_events --out . {args}"));
+    // No proxy of this machine stands between the test and its server.
+    command.env_clear();
+    command
+}
+
+fn read(folder: &TempDir, part: u8) -> Option<Vec<u8>> {
+    std::fs::read(folder.path().join(name(part))).ok()
+}
+
+#[test]
+fn chosen_parts_are_fetched_once() {
+    let ((url, _seen), folder) = (serve(Manner::Sound), tempfile::tempdir().unwrap());
+    assert_eq!(json(&mut fetch(&folder, &url, "--parts 1"))["downloaded"], 1);
+    let again = json(&mut fetch(&folder, &url, "--parts 1-2"));
+    assert_eq!([&again["downloaded"], &again["already_there"], &again["bytes"]], [1, 1, 10_000]);
+    assert_eq!([0, 1, 2].map(|part| read(&folder, part)), [None, Some(content(1)), Some(content(2))]);
+    assert!(fail(&mut fetch(&folder, &url, "--parts 2-3"), 2).contains("no part 3"));
+
+    std::fs::write(folder.path().join(name(1)), "edited").unwrap();
+    assert!(fail(&mut fetch(&folder, &url, "--parts 1"), 2).contains("--force"));
+    json(&mut fetch(&folder, &url, "--parts 1 --force"));
+    assert_eq!(read(&folder, 1), Some(content(1)));
+}
+
+#[test]
+fn a_download_carries_on_where_it_stopped() {
+    for (manner, offsets) in [(Manner::Flaky, &[500, 4500, 8500][..]), (Manner::IgnoresRanges, &[500])] {
+        let (url, seen) = serve(manner);
+        let folder = crate::folder(&[("task_events/.part-00000-of-00500.csv.gz.partial", &content(0)[..500])]);
+        json(&mut fetch(&folder, &url, "--parts 0"));
+        assert_eq!(read(&folder, 0), Some(content(0)));
+        assert_eq!(seen.try_iter().collect::<Vec<_>>(), offsets);
+    }
+}
+
+#[test]
+fn a_file_with_the_wrong_checksum_never_gets_its_name() {
+    let ((url, _seen), folder) = (serve(Manner::Corrupt), tempfile::tempdir().unwrap());
+    assert!(fail(&mut fetch(&folder, &url, "--parts 0"), 1).contains("checksum"));
+    assert_eq!(read(&folder, 0), None);
+}
