@@ -16,7 +16,21 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-COLUMNS = "time missing job task machine event user class priority cpu memory disk apart".split()
+COLUMNS = [
+    "time",
+    "missing",
+    "job",
+    "task",
+    "machine",
+    "event",
+    "user",
+    "class",
+    "priority",
+    "cpu",
+    "memory",
+    "disk",
+    "apart",
+]
 MONTH_TASKS = 18_000_000  # `trace synth --raw` writes eight rows for each: 144 million.
 
 
@@ -83,7 +97,9 @@ def compare(program: str, parts: Path, scratch: Path, rounds: int) -> None:
     medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
     print(f"{rows} real rows to Parquet, median of {rounds}")
     for name, median in medians.items():
-        print(f"{name:10}{median:7.3f} s{rows / median / 1e6:7.2f}M rows/s{median / medians['GloudSim']:7.2f}x our time")
+        print(
+            f"{name:10}{median:7.3f} s{rows / median / 1e6:7.2f}M rows/s{median / medians['GloudSim']:7.2f}x our time"
+        )
 
 
 def month(program: str, share: float, scratch: Path) -> None:
@@ -101,7 +117,9 @@ def main() -> None:
     parser.add_argument("--gloudsim", default="target/release/gloudsim")
     parser.add_argument("--data", type=Path, default=Path(os.environ.get("GLOUDSIM_DATA", "../shared/data")))
     parser.add_argument("--rounds", type=int, default=7, help="0 leaves out the comparison")
-    parser.add_argument("--month", type=float, nargs="*", default=[0.1, 0.2], help="shares of a month; 1 needs 3 GB of disk")
+    parser.add_argument(
+        "--month", type=float, nargs="*", default=[0.1, 0.2], help="shares of a month; 1 needs 3 GB of disk"
+    )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         # First, since a child's peak memory is at least that of its parent, which the peers swell.

@@ -11,7 +11,10 @@ use gloudsim_trace::{Loaded, load, machines, save};
 fn overlook_panics_of_parquet() {
     let abort = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|place| ["/parquet-", "/bytes-"].iter().any(|name| place.file().contains(name))) {
+        if !panic
+            .location()
+            .is_some_and(|place| ["/parquet-", "/bytes-"].iter().any(|name| place.file().contains(name)))
+        {
             abort(panic);
         }
     }));

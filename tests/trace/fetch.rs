@@ -5,7 +5,6 @@ use std::net::TcpListener;
 use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
 
-
 use tempfile::TempDir;
 
 use crate::common::{fail, gloudsim, json};
@@ -33,8 +32,11 @@ fn serve(manner: Manner) -> (String, Receiver<usize>) {
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head: Vec<_> = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let range = head.iter().find_map(|line| line.to_lowercase().strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok());
+            let head: Vec<_> =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let range = head
+                .iter()
+                .find_map(|line| line.to_lowercase().strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok());
             let (status, body) = match (0..3).find(|&part| head[0].contains(&name(part))) {
                 Some(part) => {
                     _ = offsets.send(range.unwrap_or(0));
@@ -44,7 +46,7 @@ fn serve(manner: Manner) -> (String, Receiver<usize>) {
                 }
                 None => {
                     let sum = |part| String::from_utf8(crate::through("sha256sum", content(part))).unwrap();
-let line = |part| format!("{} *{}\n", &sum(part)[..64], name(part));
+                    let line = |part| format!("{} *{}\n", &sum(part)[..64], name(part));
                     (200, (0..3).map(line).collect::<String>().into())
                 }
             };

@@ -25,7 +25,10 @@ fn alibaba_tasks_keep_their_graph() {
 
     let instances = "ins_1,M1,j_1,1,Terminated,12,19,m_1,1,1,80,90,0.1,0.2\nins_2,M1,j_1,1,Failed,11,20,m_2,1,2,9,9,9,9\n\
                      ins_2,M1,j_1,1,Terminated,15,18,m_3,2,2,60,90,0.2,0.2\n";
-    assert_eq!(rows(&load(&[("a.csv", BATCH_TASK), ("b.csv", instances)])), kept.replace("10,10,64,1,", "10,7,48,0.7,"));
+    assert_eq!(
+        rows(&load(&[("a.csv", BATCH_TASK), ("b.csv", instances)])),
+        kept.replace("10,10,64,1,", "10,7,48,0.7,")
+    );
     assert_refused(&[("b.csv", instances)], "also give Alibaba 2018 batch_task");
     assert_refused(&[("a.csv", BATCH_TASK.repeat(2))], "line 9: task \"J4_2_3_9\" of job \"j_1\" is also on line 1");
     assert_refused(&[("a.csv", BATCH_TASK.replace("Running", "Done"))], "line 8: `status`");
@@ -68,19 +71,25 @@ fn seeded_failures_follow_their_means() {
 
 #[test]
 fn statistics_as_json_and_plots() {
-    let tasks = "1,0,5,30,64,1,2,10:evict 20:kill,\n1,1,5,10,16,1,2,,0\n2,0,6,20,8,1,0,,\n3,0,9,40,8,1,0,,\n3,1,9,50,8,1,0,,\n";
+    let tasks =
+        "1,0,5,30,64,1,2,10:evict 20:kill,\n1,1,5,10,16,1,2,,0\n2,0,6,20,8,1,0,,\n3,0,9,40,8,1,0,,\n3,1,9,50,8,1,0,,\n";
     let folder = folder(&[("w.csv", format!("{HEADER}{tasks}")), ("empty.csv", HEADER.into())]);
     let stats = common::json(&mut gloudsim(folder.path(), "trace stats w.csv --out stats"));
     let failing = &stats["priorities"][1];
     assert_eq!([&failing["mtbf_s"], &failing["paper_mtbf_s"], &failing["failures_per_task"]], [20.0, 10.0, 1.0]);
     assert_eq!(stats["job_shapes"], json!({"single": 1, "bag": 1, "chain": 1, "dag": 0}));
-    assert_eq!([&stats["length_s"]["median"], &stats["length_s"]["p90"], &stats["arrivals"]["tasks_per_s"]], [30.0, 50.0, 1.25]);
+    assert_eq!(
+        [&stats["length_s"]["median"], &stats["length_s"]["p90"], &stats["arrivals"]["tasks_per_s"]],
+        [30.0, 50.0, 1.25]
+    );
     assert_eq!(stats["arrivals"]["tasks_by_bin"], json!([2, 1, 0, 0, 2]));
     for name in ["report.html", "stats.json", "plots/mtbf.svg", "plots/memory.csv"] {
         assert!(folder.path().join("stats").join(name).is_file(), "{name}");
     }
     fail(&mut gloudsim(folder.path(), "trace stats w.csv --out stats"), 2);
-    assert!(common::succeed(&mut gloudsim(folder.path(), "trace stats empty.csv --out none")).contains("Distributions"));
+    assert!(
+        common::succeed(&mut gloudsim(folder.path(), "trace stats empty.csv --out none")).contains("Distributions")
+    );
 }
 
 #[test]

@@ -33,7 +33,9 @@ fn micros(second: u64) -> u64 {
 }
 
 fn csv(events: &[(u64, u32, u8)]) -> String {
-    let row = |&(second, task, event)| format!("{},,6251812952,{task},7,{event},user=,0,2,0.0125,5e-02,0.0001,0\n", micros(second));
+    let row = |&(second, task, event)| {
+        format!("{},,6251812952,{task},7,{event},user=,0,2,0.0125,5e-02,0.0001,0\n", micros(second))
+    };
     events.iter().map(row).collect()
 }
 
@@ -41,13 +43,21 @@ fn csv(events: &[(u64, u32, u8)]) -> String {
 fn the_import_rule() {
     let loaded = load(&[("events", csv(EVENTS))]);
     assert_eq!(rows(&loaded), KEPT);
-    let reasons =
-        ["first seen after their submission", "killed and not run again", "still running at the end", "submitted before the trace began"];
+    let reasons = [
+        "first seen after their submission",
+        "killed and not run again",
+        "still running at the end",
+        "submitted before the trace began",
+    ];
     assert_eq!(dropped(&loaded), reasons.map(|reason| (reason, 1)));
     assert!(loaded.report.warnings()[0].starts_with("the import kept 2 of 6 tasks"));
-    assert_eq!((loaded.report.counted[0].reason, loaded.report.counted[0].count), ("events after their task's finish, ignored", 3));
+    assert_eq!(
+        (loaded.report.counted[0].reason, loaded.report.counted[0].count),
+        ("events after their task's finish, ignored", 3)
+    );
 
-    let settings = ImportSettings { length: LengthRule::Last, machine_cores: Cpu::whole(16), ..ImportSettings::default() };
+    let settings =
+        ImportSettings { length: LengthRule::Last, machine_cores: Cpu::whole(16), ..ImportSettings::default() };
     let last = gloudsim_trace::load(&[folder(&[("events", csv(EVENTS))]).path().into()], &settings).unwrap();
     assert!(rows(&last).starts_with("6251812952,0,600,5,1600,0.2,2,,\n"));
 }
@@ -70,7 +80,8 @@ fn files_as_users_have_them() {
     ] {
         assert_eq!(rows(&load(&[("slice.csv", &text)])), KEPT, "{text}");
     }
-    let loaded = load(&[("b.gz", gzip(csv(&EVENTS[..14]))), ("a", csv(&EVENTS[14..]).into()), ("README", "hello".into())]);
+    let loaded =
+        load(&[("b.gz", gzip(csv(&EVENTS[..14]))), ("a", csv(&EVENTS[14..]).into()), ("README", "hello".into())]);
     assert_eq!((rows(&loaded).as_str(), loaded.inputs.len(), loaded.report.notes.len()), (KEPT, 2, 0));
     assert_eq!(loaded.inputs[0].1, blake3::hash(csv(&EVENTS[14..]).as_bytes()).to_hex().as_str());
 }
@@ -89,8 +100,11 @@ fn damage_is_never_read_in_silence() {
     assert_refused(&[("a.csv", early.replace("0.0125", "-0.5"))], "`cpu_request` is \"-0.5\"");
     assert_refused(&[("a.csv", early.replace("6251812952", "6.25181E+09"))], "rounded");
     assert_refused(&[("a.csv", early.replace("611000000", "99999999999999999999"))], "line 13: `time`");
-    assert_refused(&[("task_events/part-00000-of-00500.csv", early.as_str()), ("task_events/part-00001-of-00500.csv", "")], "empty");
-    assert!(load(&[("a.csv", late.repeat(2))]).report.notes.concat().contains("there twice"));
+    assert_refused(
+        &[("task_events/part-00000-of-00500.csv", early.as_str()), ("task_events/part-00001-of-00500.csv", "")],
+        "empty",
+    );
+    assert!(load(&[("a.csv", csv(EVENTS).repeat(2))]).report.notes.concat().contains("there twice"));
     let dense: Vec<_> = (0..2000).map(|task| (600, task, SUBMIT)).collect();
     let renamed = load(&[("a.csv", csv(&dense)), ("c.csv", csv(&[(5700, 0, SCHEDULE)]))]);
     assert!(renamed.report.notes[0].contains("a part may be missing"));
@@ -120,7 +134,8 @@ fn the_trace_of_2019_follows_the_same_rule() {
     };
     let shard = |parity| EVENTS.iter().filter(|event| event.0 % 2 == parity).map(line).collect::<String>();
     let alloc = "{\"time\":5,\"collection_id\":\"3\",\"collection_type\":\"1\"}\n";
-    let waits = "{\"time\":\"1\",\"type\":\"0\",\"collection_id\":\"9007199254740993\",\"start_after_collection_ids\":[\"4\"]}";
+    let waits =
+        "{\"time\":\"1\",\"type\":\"0\",\"collection_id\":\"9007199254740993\",\"start_after_collection_ids\":[\"4\"]}";
     let loaded = load(&[("a.json.gz", gzip(shard(1) + alloc)), ("b.json", shard(0).into()), ("c.json", waits.into())]);
     assert_eq!(rows(&loaded), KEPT.replace("6251812952", "9007199254740993").replace(",0.1,2,", ",0.1,200,"));
     assert!(dropped(&loaded).contains(&("reservations of an alloc set", 1)));
@@ -130,10 +145,15 @@ fn the_trace_of_2019_follows_the_same_rule() {
 
 #[test]
 fn machines_come_and_go() {
-    let folder = folder(&[("m.csv", "0,6,0,p,0.5,0.25\n0,7,0,p,,\n1000000,5,1,p,1,1\n2000000,6,0,p,1,1\n3000000,6,1,p,,\n")]);
+    let folder =
+        folder(&[("m.csv", "0,6,0,p,0.5,0.25\n0,7,0,p,,\n1000000,5,1,p,1,1\n2000000,6,0,p,1,1\n3000000,6,1,p,,\n")]);
     let machines = gloudsim_trace::machines(folder.path(), &ImportSettings::default()).unwrap();
-    let sizes: Vec<_> = machines.specs.iter().map(|vm| (vm.name.as_str(), vm.cores.unwrap(), vm.memory.unwrap())).collect();
-    assert_eq!(sizes, [("machine-5", Cpu::whole(8), Memory::whole(32_000)), ("machine-6", Cpu::whole(4), Memory::whole(8000))]);
+    let sizes: Vec<_> =
+        machines.specs.iter().map(|vm| (vm.name.as_str(), vm.cores.unwrap(), vm.memory.unwrap())).collect();
+    assert_eq!(
+        sizes,
+        [("machine-5", Cpu::whole(8), Memory::whole(32_000)), ("machine-6", Cpu::whole(4), Memory::whole(8000))]
+    );
     let changes = [(0, 0, true), (0, 1, true), (1, 0, false), (3, 1, false)];
     assert_eq!(machines.changes, changes.map(|(second, vm, up)| (Time::whole(second), vm, up)));
     assert_eq!(machines.warnings.len(), 2);
@@ -152,7 +172,10 @@ fn real_machines() {
 #[test]
 fn the_real_trace_gives_the_values_of_a_separate_implementation() {
     let part = "google-2011/task_events/part-00000-of-00500.csv.gz";
-    let known = [(part, [38_091, 700, 389, 401, 21_840_929_155_068]), ("google-2011", [218_634, 8283, 9546, 11_614, 358_278_485_091_632u64])];
+    let known = [
+        (part, [38_091, 700, 389, 401, 21_840_929_155_068]),
+        ("google-2011", [218_634, 8283, 9546, 11_614, 358_278_485_091_632u64]),
+    ];
     for (name, values) in known {
         let (Some(path), folder) = (data(name), tempfile::tempdir().unwrap()) else { return };
         let report = json(gloudsim(folder.path(), "trace import --out w.parquet").arg(path));

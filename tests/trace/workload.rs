@@ -53,7 +53,10 @@ fn bad_files_are_refused_with_their_line() {
         ("job,length_s,LENGTH_S\n1,2,3\n", "two columns are called"),
         ("job,cpu\n1,2\n", "there is no column `length_s`"),
         ("job,length_s\n\n1,NaN\n", "line 3: `length_s` is \"NaN\": expected a number"),
-        ("job,length_s\r\n1,1\r\n\"2\",1\r\n3,-1\r\n", "line 4: `length_s` is \"-1\": expected a number that is not negative"),
+        (
+            "job,length_s\r\n1,1\r\n\"2\",1\r\n3,-1\r\n",
+            "line 4: `length_s` is \"-1\": expected a number that is not negative",
+        ),
         ("job,length_s\n1,1e30\n", "expected a number of at most"),
         ("job,length_s\n1,\n", "`length_s` is empty"),
         ("job,length_s\n1,2,5\n", "has 3 fields; expected 2"),
@@ -82,7 +85,8 @@ fn bad_files_are_refused_with_their_line() {
 
 #[test]
 fn records_that_cross_the_readers_blocks_are_whole() {
-    let row = |job: usize| format!("{job},0.{:0>width$},{}\r\n", 5, ["\"a\r\n\"\"b\"", "c"][job % 2], width = 1 + job % 6);
+    let row =
+        |job: usize| format!("{job},0.{:0>width$},{}\r\n", 5, ["\"a\r\n\"\"b\"", "c"][job % 2], width = 1 + job % 6);
     let loaded = load(&[("w.csv", format!("job,length_s,note\r\n{}", (0..60_000).map(row).collect::<String>()))]);
     assert_eq!((loaded.report.tasks, loaded.report.total_length_us), (60_000, 10_000 * 555_555));
 }
@@ -92,7 +96,8 @@ fn every_form_reads_back_the_same_and_formulas_stay_text() {
     let names = ["=1+1", "'=1", "'a", "@x", "-2", "007", "a,\"b\"\nc", "#7", "6.25E+09", "18446744073709551615"];
     let field = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
     let marked = |name: &str| if ["'=1", "6.25E+09"].contains(&name) { format!("'{name}") } else { name.into() };
-    let odd: String = names.map(|name| field(&marked(name)) + ",18446744073709551615,3999999999.999999,0,0,0,0,0:lost,\n").concat();
+    let odd: String =
+        names.map(|name| field(&marked(name)) + ",18446744073709551615,3999999999.999999,0,0,0,0,0:lost,\n").concat();
     let loaded = load(&[("w.csv", format!("{HEADER}{CLEAN}{odd}"))]);
     let found: Vec<_> = loaded.workload.job_ids().map(|job| loaded.workload.job_name(job).clone()).collect();
     assert!(names.iter().all(|&name| found.contains(&JobName::from(name))), "{found:?}");
@@ -106,7 +111,8 @@ fn every_form_reads_back_the_same_and_formulas_stay_text() {
 
 #[test]
 fn parquet_of_other_tools_is_read_or_refused_by_name() {
-    let load = |name| load_path(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/trace/parquet/{name}.parquet")));
+    let load =
+        |name| load_path(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/trace/parquet/{name}.parquet")));
     let expected = "1,0,0,30,64,0.1,2,12.5:evict 20:kill,\n1,1,0,10,16,0.1,2,,0\n\
                     6251812952,0,2505600.123456,0.000001,2546.88,2,0,,\n";
     for name in ["pandas", "polars", "duckdb"] {
@@ -122,7 +128,8 @@ fn parquet_of_other_tools_is_read_or_refused_by_name() {
 
 #[test]
 fn import_loses_no_file() {
-    let folder = folder(&[("w.csv", format!("{HEADER}{CLEAN}")), ("old.csv", "kept".into()), ("bad.csv", "job\n".into())]);
+    let folder =
+        folder(&[("w.csv", format!("{HEADER}{CLEAN}")), ("old.csv", "kept".into()), ("bad.csv", "job\n".into())]);
     let import = |args| gloudsim(folder.path(), &format!("trace import {args}"));
     assert!(fail(&mut import("w.csv --out old.csv"), 2).contains("--force"));
     assert!(fail(&mut import("w.csv --out w.csv --force"), 2).contains("one of the files that were read"));

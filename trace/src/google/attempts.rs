@@ -113,7 +113,8 @@ impl Tasks {
                 self.jobs.push(Job { id: event.job, ..Job::default() });
                 self.jobs.len() - 1
             });
-            touched ^= self.jobs[job].tasks.get(event.task as usize).map_or(0, |task| task.last ^ u64::from(task.index));
+            touched ^=
+                self.jobs[job].tasks.get(event.task as usize).map_or(0, |task| task.last ^ u64::from(task.index));
             jobs.push(job);
         }
         std::hint::black_box(touched);
