@@ -18,10 +18,6 @@ const STEPS: u64 = 288;
 const HALF_LIFE: f64 = 1.0;
 /// The weight of the present price against the recent mean.
 const PRESENT: f64 = 0.1;
-/// How far prices are expected to return from the recent mean to that of the whole history.
-const REVERSION: f64 = 0.3;
-/// The most that the whole mean counts for, as a multiple of the recent one. An old spike can raise it far more.
-const FURTHEST_MEAN: f64 = 1.2;
 /// A price of more than this times the recent mean is no noise, and is taken as it stands.
 const SPIKE: f64 = 2.0;
 
@@ -63,10 +59,7 @@ impl Forecast {
         match present.as_f64() {
             _ if !method.reacts() => self.mean,
             present if present > SPIKE * self.recent => present,
-            present => {
-                let drift = REVERSION * (self.mean.min(FURTHEST_MEAN * self.recent) - self.recent);
-                PRESENT * present + (1.0 - PRESENT) * (self.recent + drift)
-            }
+            present => PRESENT * present + (1.0 - PRESENT) * self.recent,
         }
     }
 }

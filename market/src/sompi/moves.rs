@@ -12,7 +12,7 @@ use crate::spot::Past;
 /// How long a job waits before it is planned again.
 pub const WAIT: Span = Span::whole(900);
 /// The hours within which a move must pay for itself.
-const PAYBACK: f64 = 8.0;
+const PAYBACK: f64 = 4.0;
 /// The slack that is not spent on waiting, as a multiple of the root of the work times a checkpoint's cost. Below about
 /// 1.4, the checkpoints that the deadline calls for would use it all up.
 const KEPT_SLACK: f64 = 4.0;
