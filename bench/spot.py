@@ -6,10 +6,8 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import random
 import statistics
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -51,28 +49,13 @@ def tables(gloudsim: Path, data: Path) -> None:
         print(f"  planned has {(means['planned'] - 1) / (best - 1):.2f} of the excess of the paper's best policy")
 
 
-def write_stormy_markets(folder: Path) -> None:
-    """Twelve cheap markets in which each bid of the grid often fails, so that the search can prune little."""
-    rng = random.Random(1)
-    for zone in range(12):
-        prices = [0.00001 * 2 ** rng.choices(range(7), [300, 1, 1, 1, 1, 1, 1])[0] for _ in range(400)]
-        # The last spike is the highest, so that even the top bid is only just met; then the price is low again.
-        prices[rng.randrange(310, 390)], prices[-1] = 0.00064, 0.00001
-        rows = [f"{1_500_000_000 + 1800 * index},{price:.6f}\n" for index, price in enumerate(prices)]
-        (folder / f"zone-{zone}.m3.medium.csv").write_text("".join(rows))
-
-
 def planning(gloudsim: Path, data: Path) -> None:
     """The time for one plan with up to 4 of 12 groups, reading included."""
     types = ("c1.medium", "cr1.8xlarge", "m1.large", "m3.medium")
     real = [path for name in types for path in sorted((data / "spot-2016").glob(f"{name}-*"))]
-    with tempfile.TemporaryDirectory() as folder:
-        write_stormy_markets(Path(folder))
-        for label, prices in (("prices of 2016", real), ("stormy prices", [Path(folder)])):
-            for method in ("sompi", "sompi-paper"):
-                args = ("--replays", 0, "--deadline-factor", 2, "--method", method, "--prices", *prices)
-                results, seconds = plan(gloudsim, "compute", *args)
-                print(f"{method} on {label}: {seconds:.3f} s, {len(results['plan']['replicas'])} of 12 groups")
+    for method in ("sompi", "sompi-paper"):
+        _, seconds = plan(gloudsim, "compute", "--replays", 0, "--method", method, "--prices", *real)
+        print(f"A plan by {method} for up to 4 of {len(real)} groups: {seconds:.3f} s")
 
 
 def replays(gloudsim: Path, data: Path, count: int, profiles: list[str]) -> None:
