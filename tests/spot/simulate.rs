@@ -89,12 +89,14 @@ fn bad_input_is_named() {
         ("late.csv", &csv().replace("2010", "2011")),
         ("price.csv", &csv().replace("0.050", "-1")),
         ("date.csv", &csv().replace("2010-07-14", "2010-17-14")),
+        ("first.csv", &csv().replacen("0.030", "n/a", 1)),
         ("other.json", "{}"),
     ]);
     let cases = [
         ("late.csv", "2011-07-13"),
         ("price.csv", "line 3"),
         ("date.csv", "line 5"),
+        ("first.csv", "line 1"),
         ("other.json", "SpotPriceHistory"),
         ("absent.csv", "absent.csv"),
         ("m.csv m.csv", "same name"),

@@ -50,7 +50,7 @@ fn cost_time_and_misses() {
 fn intervals() {
     // Work, checkpoint, the chances of failing at once and of finishing; the interval as printed and as corrected.
     let cases = [
-        (4.0, 0.1, 0.05, 0.6, 0.9176629354822, 1.414213562373),
+        (4.0, 0.1, 0.05, 0.6, 0.9176629354822, std::f64::consts::SQRT_2),
         (6.0, 0.25, 0.1, 0.5, 1.825741858351, 2.449489742783),
         (4.0, 0.1, 0.0, 1.0, 0.8944271909999, 4.0),
         (4.0, 0.1, 0.0, 0.99, 0.8944271909999, 4.0),

@@ -49,6 +49,9 @@ pub fn read_catalogue(path: &Path) -> Result<Vec<InstanceType>, TraceError> {
         if hardware.cores == 0 || on_demand == Money::ZERO || on_demand > Money::whole(999) {
             return Err(row.error("expected at least one core, and an on-demand price above 0 and up to 999"));
         }
+        if ["total", "sum"].contains(&name.as_str()) {
+            return Err(row.error("this is a row of totals, not an instance type; remove it"));
+        }
         if types.iter().any(|earlier| earlier.name == name) {
             return Err(row.error(format!("type {name} is listed twice")));
         }

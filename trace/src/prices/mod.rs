@@ -129,7 +129,7 @@ fn read_file(path: &Path) -> Result<Content, TraceError> {
     } else if stem(path).eq_ignore_ascii_case("on-demand") {
         Ok(Content::PriceList)
     } else {
-        read_table(path).map(Content::Single)
+        read_table(path, &text).map(Content::Single)
     }
 }
 
@@ -160,7 +160,7 @@ fn read_json(path: &Path, text: &str) -> Result<Content, TraceError> {
     }
 }
 
-fn read_table(path: &Path) -> Result<Vec<(Time, Money)>, TraceError> {
+fn read_table(path: &Path, text: &str) -> Result<Vec<(Time, Money)>, TraceError> {
     const COLUMNS: &[Column] = &[
         Column::required("time").or(&["timestamp", "date", "datetime", "utc_time"]),
         Column::required("price").or(&["usd", "price_usd", "spot_price", "spotprice"]),
@@ -176,6 +176,12 @@ fn read_table(path: &Path) -> Result<Vec<(Time, Money)>, TraceError> {
         }
         times.push((row.line(), row.get::<String>("time")?));
         prices.push(row.get::<Money>("price")?);
+    }
+    // Without a header, a first row whose price is spoilt looks like a title.
+    let above = (1..times.first().map_or(0, |first| first.0)).zip(text.lines());
+    let dated = |line: &str| line.split_once([',', ';', '\t']).is_some_and(|(time, _)| parse_time(time).is_ok());
+    if let Some((number, _)) = above.last().filter(|(_, line)| dated(line)) {
+        return Err(TraceError::at(path, number, "expected a price such as 0.08 after the time"));
     }
     let times = dates::parse_column(&times).map_err(|(line, problem)| TraceError::at(path, line, problem))?;
     Ok(times.into_iter().zip(prices).collect())
