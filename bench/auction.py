@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
 """Times `gloudsim auction` on seeded bids, at one size and at ten times it.
 
-Each time is the best of several runs of the whole command, reading the files included.
+Each time is the best of several runs of the whole command, reading the files included. CPU time is given too,
+since other work on the machine disturbs it less.
 """
 
 import argparse
 import json
+import os
 import random
 import subprocess
 import tempfile
@@ -43,15 +45,17 @@ def write_bids(path: Path, count: int, gap_s: float) -> None:
             file.write(f"{now:.3f},{rng.uniform(600, 10800):.3f},{counts},{terms},{minimum}\n")
 
 
-def best_time(command: list[str], runs: int) -> tuple[float, int]:
-    """Returns the least seconds that the command took, and the bids that it served."""
-    times = []
+def best_time(command: list[str], runs: int) -> tuple[float, float, int]:
+    """Returns the least wall and CPU seconds that the command took, and the bids that it served."""
+    times, cpu_times = [], []
     output = b""
     for _ in range(runs):
-        start = time.perf_counter()
+        start, before = time.perf_counter(), os.times()
         output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
         times.append(time.perf_counter() - start)
-    return min(times), json.loads(output)["mechanisms"][0]["served"]
+        after = os.times()
+        cpu_times.append(after.children_user + after.children_system - before.children_user - before.children_system)
+    return min(times), min(cpu_times), json.loads(output)["mechanisms"][0]["served"]
 
 
 def main() -> None:
@@ -64,8 +68,8 @@ def main() -> None:
     parser.add_argument("--load", choices=GAPS, action="append")
     parser.add_argument("--runs", type=int, default=2)
     args = parser.parse_args()
-    print(f"| load | {args.bids:,} bids | served | {10 * args.bids:,} bids | served | ratio |")
-    print("|---|---|---|---|---|---|")
+    print(f"| load | {args.bids:,} bids | CPU | served | {10 * args.bids:,} bids | CPU | served | ratio | of CPU |")
+    print("|---" * 9 + "|")
     with tempfile.TemporaryDirectory() as folder:
         bids, providers = Path(folder, "bids.csv"), Path(folder, "providers.csv")
         write_providers(providers, args.providers)
@@ -76,8 +80,9 @@ def main() -> None:
             for count in (args.bids, 10 * args.bids):
                 write_bids(bids, count, GAPS[load])
                 results.append(best_time(command, args.runs))
-            cells = " | ".join(f"{seconds:.2f} s | {served:,}" for seconds, served in results)
-            print(f"| {load} | {cells} | {results[1][0] / results[0][0]:.1f} |", flush=True)
+            cells = " | ".join(f"{wall:.2f} s | {cpu:.2f} s | {served:,}" for wall, cpu, served in results)
+            small, large = results
+            print(f"| {load} | {cells} | {large[0] / small[0]:.1f} | {large[1] / small[1]:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
