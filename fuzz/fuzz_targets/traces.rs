@@ -7,20 +7,7 @@ use gloudsim_engine::scenario::{ImportSettings, LengthRule};
 use gloudsim_trace::statistics::Statistics;
 use gloudsim_trace::{Loaded, load, machines, save};
 
-/// The Parquet library panics on some damaged files, which the reader catches and reports as bad input.
-fn overlook_panics_of_parquet() {
-    let abort = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !panic
-            .location()
-            .is_some_and(|place| ["/parquet-", "/bytes-"].iter().any(|name| place.file().contains(name)))
-        {
-            abort(panic);
-        }
-    }));
-}
-
-libfuzzer_sys::fuzz_target!(init: overlook_panics_of_parquet(), |input: &[u8]| {
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let folder = gloudsim_fuzz::scratch();
     let files = gloudsim_fuzz::files(&folder, input);
     let is_even = input.len() % 2 == 0;

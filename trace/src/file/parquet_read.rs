@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use gloudsim_engine::workload::{JobName, MAX_TASKS};
 use gloudsim_engine::{Cpu, Memory, Span, Time, Work};
@@ -41,9 +41,22 @@ fn damaged(path: &Path, problem: impl Display) -> TraceError {
     TraceError::bad(path, format!("it cannot be read as Parquet, and may be cut off or damaged ({problem})"))
 }
 
-/// The Parquet library panics on some damaged files.
+/// The Parquet library panics on some damaged files. That is bad input, and the user is shown no crash.
 fn guarded<T>(path: &Path, read: impl FnOnce() -> Result<T, TraceError>) -> Result<T, TraceError> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged(path, "its parts contradict each other")))
+    thread_local!(static GUARDED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let show = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !GUARDED.get() {
+                show(panic);
+            }
+        }));
+    });
+    GUARDED.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(read));
+    GUARDED.set(false);
+    result.unwrap_or_else(|_| Err(damaged(path, "its parts contradict each other")))
 }
 
 impl ParquetFile {

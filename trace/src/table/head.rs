@@ -150,7 +150,7 @@ impl Above {
         if let Some(width) = layout.shape_of(record).filter(|_| delimiter != b'|') {
             return Some(start(line, width, layout.standard_places(width), self.flaw.take()));
         }
-        let Some(shape) = layout.shapes.first().filter(|_| self.flaw.is_none()) else { return None };
+        let shape = layout.shapes.first().filter(|_| self.flaw.is_none())?;
         let standard = layout.standard_places(usize::MAX);
         if is_row(record, shape.len()) {
             let problem =
