@@ -2,7 +2,8 @@
 """For how long a checkpoint makes a task stand still, beside a bare `criu dump` and a plain write and sync.
 
 Ours are the costs in `events.csv`, which the tasks measure themselves. The bare dump is of the same process, to the
-same folder. Each figure is a median. It needs root and CRIU.
+same folder. The peers keep their last two files, as a run does, since memory that was just freed is quicker to fill.
+Each figure is a median. It needs root and CRIU.
 """
 
 import argparse
@@ -20,7 +21,8 @@ from fidelity import descendants, first_attempt_of
 
 SIZES_MIB = [10, 80, 240]
 SAMPLES = 9
-INTERVAL_S = 0.4
+INTERVAL_S = 0.3
+KEPT = 2
 
 
 def start(gloudsim: str, folder: Path, size: int, length_s: float, keys: list[str]) -> "subprocess.Popen[bytes]":
@@ -51,16 +53,19 @@ def bare_dump(gloudsim: str, root: str, size: int) -> float:
         while not tasks and run.poll() is None:
             time.sleep(1)
             tasks = [pid for pid in descendants(run.pid) if first_attempt_of(pid) == 0]
+        if not tasks:
+            raise SystemExit("gloudsim run failed with CRIU; `gloudsim doctor` may tell why")
         times = []
         try:
-            for _ in range(SAMPLES):
+            for number in range(SAMPLES):
                 time.sleep(INTERVAL_S)
-                images = tempfile.mkdtemp(dir=folder)
+                images = f"{folder}/{number}"
+                os.mkdir(images)
                 command = ["criu", "dump", "--leave-running", "--manage-cgroups=ignore", f"-t{tasks[0]}", "-D", images]
                 began = time.perf_counter()
                 subprocess.run(command, check=True, capture_output=True)
                 times.append(time.perf_counter() - began)
-                shutil.rmtree(images)
+                shutil.rmtree(f"{folder}/{number - KEPT}", ignore_errors=True)
         finally:
             run.send_signal(signal.SIGINT)
             run.wait()
@@ -70,13 +75,15 @@ def bare_dump(gloudsim: str, root: str, size: int) -> float:
 def plain_write(root: str, size: int) -> float:
     """The time to write and sync so many random bytes."""
     data, times = os.urandom(size << 20), []
-    for _ in range(SAMPLES):
-        time.sleep(INTERVAL_S / 4)
-        with tempfile.NamedTemporaryFile(dir=root, buffering=0) as file:
+    with tempfile.TemporaryDirectory(dir=root) as folder:
+        for number in range(SAMPLES):
+            time.sleep(INTERVAL_S)
             began = time.perf_counter()
-            file.write(data)
-            os.fsync(file.fileno())
+            with Path(folder, str(number)).open("wb", buffering=0) as file:
+                file.write(data)
+                os.fsync(file.fileno())
             times.append(time.perf_counter() - began)
+            Path(folder, str(number - KEPT)).unlink(missing_ok=True)
     return statistics.median(times)
 
 

@@ -5,9 +5,11 @@
 use std::fs::{self, File};
 use std::io::{self, IoSliceMut, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
 
 use gloudsim_engine::scenario::BackendName;
 use gloudsim_task::protocol::{PAGE, RESTORE, SEGMENT_PREFIX, Settings};
@@ -43,21 +45,22 @@ impl Backend for Native {
 
     fn dump(&self, snapshot: Snapshot, draft: Arc<Draft>) -> Job<'_, Result<Rest, Error>> {
         let pages = snapshot.settings.pages;
-        let size = if self.incremental { pages / FINE_SEGMENTS } else { pages };
+        let size = pages.div_ceil(if self.incremental { FINE_SEGMENTS } else { 2 });
         let size = size.clamp(LEAST_SEGMENT_PAGES, MOST_SEGMENT_PAGES);
         let store = draft.store.clone();
         let write = move |pulse: &Pulse| {
-            let (mut buffer, mut unchanged) = (vec![0; BUFFER_BYTES], Vec::new());
+            let (mut changed, mut unchanged) = (Vec::new(), Vec::new());
             for number in 0..pages.div_ceil(size) {
-                let (name, segment) =
-                    (format!("{SEGMENT_PREFIX}{number}"), number * size..pages.min((number + 1) * size));
+                let name = format!("{SEGMENT_PREFIX}{number}");
+                let segment = number * size..pages.min((number + 1) * size);
                 match &snapshot.base {
                     Some(base) if !rewritten(&snapshot.settings, base.work.0..snapshot.work.0, &segment) => {
                         unchanged.push((base.path.join(&name), name));
                     }
-                    _ => save(&snapshot, segment, &draft.path.join(name), &mut buffer, pulse)?,
+                    _ => changed.push((segment, draft.path.join(name))),
                 }
             }
+            save_all(&snapshot, changed, pulse)?;
             // Links leave each checkpoint whole, so that any can be deleted.
             let link = |to: &Path| {
                 unchanged.into_iter().try_for_each(|(old, name)| fs::hard_link(&old, to.join(name)).at(&old))
@@ -80,6 +83,20 @@ fn rewritten(task: &Settings, work: Range<u64>, pages: &Range<u64>) -> bool {
     let next = first % task.pages;
     let writes_until_reached = if pages.contains(&next) { 0 } else { (pages.start + task.pages - next) % task.pages };
     first + writes_until_reached < end
+}
+
+/// Saves segments on two threads, which makes up for copying each byte twice: from the task, and to the file.
+fn save_all(snapshot: &Snapshot, segments: Vec<(Range<u64>, PathBuf)>, pulse: &Pulse) -> Result<(), Error> {
+    let next = AtomicUsize::new(0);
+    let lane = || {
+        let mut buffer = vec![0; BUFFER_BYTES];
+        std::iter::from_fn(|| segments.get(next.fetch_add(1, Relaxed)))
+            .try_for_each(|(pages, path)| save(snapshot, pages.clone(), path, &mut buffer, pulse))
+    };
+    thread::scope(|scope| {
+        let other = (segments.len() > 1).then(|| thread::Builder::new().spawn_scoped(scope, lane).ok()).flatten();
+        lane().and(other.map_or(Ok(()), |other| other.join().expect("a lane does not panic")))
+    })
 }
 
 fn save(snapshot: &Snapshot, pages: Range<u64>, path: &Path, buffer: &mut [u8], pulse: &Pulse) -> Result<(), Error> {
