@@ -73,6 +73,8 @@ enum Step {
     Spawned(Result<Process, Error>),
     Dumped(Result<Dump, Error>),
     Committed(Result<(Image, Digest), Error>),
+    /// The task has not gone on after a dump that failed.
+    Frozen,
 }
 
 struct Dump {
@@ -189,11 +191,7 @@ impl Driver<'_> {
                 let Some(underway) = &mut self.underway else { return };
                 underway.resumed = Some(work);
                 if underway.dumped.is_none() && self.job.is_none() {
-                    let limit = self.rig.timeout;
-                    self.job = Some(Box::pin(async move {
-                        clock::stalled(limit, || 0).await;
-                        Step::Dumped(Err(Error::TaskMemory(std::io::Error::other("its copy died"))))
-                    }));
+                    self.after_timeout(Step::Dumped(Err(Error::TaskMemory(std::io::Error::other("its copy died")))));
                 }
                 self.commit();
             }
@@ -271,6 +269,15 @@ impl Driver<'_> {
         self.job = Some(Box::pin(async { Step::Committed(commit.await) }));
     }
 
+    /// Takes `step` unless another job comes in time.
+    fn after_timeout(&mut self, step: Step) {
+        let limit = self.rig.timeout;
+        self.job = Some(Box::pin(async move {
+            clock::stalled(limit, || 0).await;
+            step
+        }));
+    }
+
     fn advance(&mut self, step: Step) {
         match step {
             Step::Spawned(Ok(process)) => {
@@ -285,11 +292,20 @@ impl Driver<'_> {
             Step::Spawned(Err(error)) => self.fail_to_start(error.to_string()),
             Step::Dumped(dumped) => {
                 let Some(underway) = &mut self.underway else { return };
+                let (failed, resumed) = (dumped.is_err(), underway.resumed.is_some());
                 underway.dumped = Some(dumped);
-                if underway.resumed.is_none() {
+                if !resumed {
                     self.order(Verb::Go, 0);
                 }
+                if failed && !resumed {
+                    self.after_timeout(Step::Frozen);
+                }
                 self.commit();
+            }
+            Step::Frozen => {
+                // A back end that is stuck where no signal reaches it does not let go of the task.
+                self.process.iter().for_each(Process::kill);
+                self.input(clock::now(), Input::Faulted(Fault::Crash, "a failed dump left it frozen".into()));
             }
             Step::Committed(result) => {
                 let Some(underway) = self.underway.take() else { return };
