@@ -21,6 +21,9 @@ POWER_CUT_S = 30
 # From the master giving the VM up until the NFS server stops, for that VM's tasks to be restored.
 RECOVERY_S = 6
 
+# Prints nothing once the master has ended, and an empty object while it does not answer yet.
+STATUS = f"! test -d /run/gloudsim-master/{RUN} || gloudsim status /var/lib/gloudsim/runs/{RUN}/out --json || echo {{}}"
+
 LEFTOVERS = """
     find / /run /dev/shm -xdev -iname '*gloudsim*'
     grep -i gloudsim /etc/fstab /proc/mounts /var/lib/nfs/etab /var/lib/dpkg/status
@@ -65,9 +68,13 @@ def test(testbed: Testbed) -> list[str]:
     check_results(claims, testbed.out / RUN, origin)
     check_faults(claims, read_table(testbed.out / RUN / "events.csv"))
 
-    host.say(f"switching {CUT.name} on again")
+    host.say(f"starting the NFS server and {CUT.name} again")
+    STOPPED.ssh("systemctl start nfs-server.service")
     CUT.power_on()
     CUT.wait_for_boot()
+    mounted = " && ".join(f"grep -q /mnt/gloudsim/{store.name} /proc/mounts" for store in LAYOUT.stores)
+    wait_until(lambda: CUT.holds(f"{mounted} && systemctl is-active gloudsim-agent"), "the agent to come back", 300)
+    claims.passed.append(f"{CUT.name} came back with its mounts and its agent")
     testbed.play("remove.yml")
     left = {vm.name: found for vm in LAYOUT.vms if (found := vm.ssh(LEFTOVERS))}
     claims.require(not left, "remove.yml left no file, mount, export, unit or process", left)
@@ -79,9 +86,10 @@ def wait_for_status(what: str, holds: Callable[[dict[str, Any]], bool]) -> float
     status: dict[str, Any] = {}
 
     def look() -> bool:
-        if not MASTER.holds(f"test -d /run/gloudsim-master/{RUN}"):
+        answer = MASTER.ssh(STATUS)
+        if not answer:
             raise LabError(f"the master ended before {what}")
-        status.update(json.loads(MASTER.ssh(f"gloudsim status /var/lib/gloudsim/runs/{RUN}/out --json || echo {{}}")))
+        status.update(json.loads(answer))
         return "counts" in status and holds(status)
 
     wait_until(look, what, 600)

@@ -1,5 +1,5 @@
 ---
-# Nothing here looks inside a mount, which would hang if its server were gone.
+# Nothing here looks inside a mount, which would hang if its server were gone. systemd may still be trying such a one.
 - name: Unmount each store
   ansible.builtin.shell: |
     set -euo pipefail
@@ -9,6 +9,8 @@
         echo "$target"
       fi
     done
+    systemctl stop 'mnt-gloudsim-*.mount'
+    systemctl reset-failed 'mnt-gloudsim-*.mount'
   args:
     executable: /bin/bash
   register: agent_unmounted
