@@ -8,7 +8,7 @@ use gloudsim_engine::record::{Deal, TaskRecord, TaskState};
 use gloudsim_engine::workload::Workload;
 use gloudsim_engine::{JobId, Money, Time};
 
-use crate::summary::Mean;
+use crate::statistics::Mean;
 
 /// The deals of one job's tasks.
 #[derive(Clone, Copy, Debug, Default)]

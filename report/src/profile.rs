@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::summary::{Mean, WprCounts};
+use crate::statistics::{Mean, WprCounts};
 
 /// A run feeds this as its tasks end, and a stored run from its tables, with the same numbers.
 #[derive(Clone, Debug, Default)]

@@ -8,6 +8,7 @@ use gloudsim_engine::{Money, Span, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::money::Books;
+use crate::statistics::{Mean, Quantiles, WprCounts};
 use crate::{Clock, RunInfo};
 
 /// The content of `summary.json`.
@@ -83,21 +84,6 @@ pub struct Summary {
     pub master_downtime_s: f64,
 }
 
-/// Quantiles by nearest rank: each is the WPR of a task, to the six decimals of the table.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the names say it all")]
-pub struct Quantiles {
-    pub min: f64,
-    pub p1: f64,
-    pub p5: f64,
-    pub p25: f64,
-    pub p50: f64,
-    pub p75: f64,
-    pub p95: f64,
-    pub p99: f64,
-    pub max: f64,
-}
-
 /// Seconds, summed over all tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TimeTotals {
@@ -129,71 +115,6 @@ impl TimeTotals {
             ("overhead", self.overhead_s),
         ]
         .map(|(name, seconds)| (name, 100.0 * seconds / self.wall_s))
-    }
-}
-
-/// A running mean.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Mean {
-    sum: f64,
-    pub(crate) count: u64,
-}
-
-impl Mean {
-    #[inline]
-    pub(crate) fn add(&mut self, value: Option<f64>) {
-        if let Some(value) = value {
-            self.sum += value;
-            self.count += 1;
-        }
-    }
-
-    pub(crate) fn get(self) -> Option<f64> {
-        (self.count > 0).then(|| self.sum / self.count as f64)
-    }
-}
-
-/// A ratio as the tables hold it.
-#[inline]
-pub(crate) fn millionths(ratio: f64) -> u64 {
-    (ratio * 1e6 + 0.5) as u64
-}
-
-/// How many tasks have each WPR, to six decimals: exact quantiles in memory that does not grow with the run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct WprCounts(Vec<u32>);
-
-impl Default for WprCounts {
-    fn default() -> Self {
-        WprCounts(vec![0; 1_000_001])
-    }
-}
-
-impl WprCounts {
-    #[inline]
-    pub(crate) fn add(&mut self, wpr: f64) {
-        self.0[millionths(wpr).min(1_000_000) as usize] += 1;
-    }
-
-    /// Each WPR that occurs, in order, with the number of tasks at or below it.
-    pub(crate) fn cumulative(&self) -> Vec<(f64, u64)> {
-        let (mut points, mut tasks) = (Vec::new(), 0);
-        // Most of the counts are zero, and a whole block of them is passed over at once.
-        for (block, counts) in self.0.chunks(256).enumerate().filter(|(_, counts)| **counts != [0; 256]) {
-            for (index, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
-                tasks += u64::from(count);
-                points.push(((block * 256 + index) as f64 / 1e6, tasks));
-            }
-        }
-        points
-    }
-
-    fn quantiles(&self) -> Option<Quantiles> {
-        let points = self.cumulative();
-        let tasks = points.last()?.1;
-        let at = |percent: u64| points[points.partition_point(|point| point.1 * 100 < percent * tasks)].0;
-        let [min, p1, p5, p25, p50, p75, p95, p99, max] = [0, 1, 5, 25, 50, 75, 95, 99, 100].map(at);
-        Some(Quantiles { min, p1, p5, p25, p50, p75, p95, p99, max })
     }
 }
 

@@ -65,12 +65,12 @@ fn tables_and_summary_hold_what_was_recorded() {
     let summary = write(dir.path(), records());
     let tasks = "job,task,state,priority,memory_mib,length_s,submit_s,finish_s,wall_s,queue_s,startup_s,productive_s,\
         checkpoint_s,lost_s,overhead_s,attempts,failures,checkpoints,wpr,release_s,extra_failures,preemptions\n\
-        '=x,0,rejected,0,16,6,0,,0,0,0,0,0,0,0,0,0,0,,,0,0\n\
-        7,0,finished,0,16,6,0,8,8,2,0,6,0,0,0,1,0,0,0.75,0,0,0\n\
+        '=x,0,rejected,0,16.0,6.0,0.0,,0.0,0.0,0.0,0.0,0.0,0.0,0.0,0,0,0,,,0,0\n\
+        7,0,finished,0,16,6,0,8.0,8,2,0,6,0,0,0,1,0,0,0.75,0.0,0,0\n\
         7,1,finished,0,16,6,0,9,9,0,0,6,0,3,0,2,1,0,0.666667,0,0,0\n\
         7,2,unfinished,0,16,6,0,10,10,10,0,0,0,0,0,0,0,0,0,0,0,0\n";
     assert_eq!(text(&dir, "tasks.csv"), tasks);
-    assert!(text(&dir, "jobs.csv").ends_with("\n'=x,1,0,0,,,0,0,,0\n7,3,2,0,10,10,1,0,0.472222,0\n"));
+    assert!(text(&dir, "jobs.csv").ends_with("\n'=x,1,0,0.0,,,0,0,,0\n7,3,2,0,10.0,10.0,1,0,0.472222,0\n"));
 
     let Summary { tasks, finished, unfinished, rejected, tasks_without_wpr, failed_tasks, .. } = summary;
     assert_eq!([tasks, finished, unfinished, rejected, tasks_without_wpr, failed_tasks], [4, 2, 1, 1, 1, 1]);
@@ -96,8 +96,8 @@ fn a_fault_marks_the_run_and_a_new_run_leaves_nothing_of_it() {
     let summary = write(dir.path(), [records(), vec![Record::Event(resumed.into()), Record::Charge(charge.into())]].concat());
     assert_eq!((summary.disturbed, summary.master_downtime_s, summary.faults["master-resumed"]), (true, 4.0, 1));
     assert!(summary.to_string().contains("DISTURBED") && text(&dir, "report.html").contains("DISTURBED"));
-    assert!(text(&dir, "events.csv").ends_with("\n5,master-resumed,,,,,,,,4,,1,\n"));
-    assert!(summary.bill_usd == Some(0.08) && text(&dir, "bill.csv").ends_with("\nvm-1,0,5,1,0.08\n"));
+    assert!(text(&dir, "events.csv").ends_with("\n5.0,master-resumed,,,,,,,,4.0,,1,\n"));
+    assert!(summary.bill_usd == Some(0.08) && text(&dir, "bill.csv").ends_with("\nvm-1,0.0,5.0,1,0.08\n"));
 
     assert!(!write(dir.path(), records()).disturbed);
     assert!(["events.csv", "bill.csv", "plots/bill.svg"].iter().all(|name| !dir.path().join(name).exists()));

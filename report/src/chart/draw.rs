@@ -45,7 +45,11 @@ pub(super) fn svg(chart: &Chart) -> String {
     let legend = legend_places(&series, width);
     let top = 32 * FINE + LEGEND_ROW + legend.last().map_or(0, |(_, at)| at.1);
     let side_by_side = series.iter().filter(|series| is_dodged(chart, series)).count() as i32;
-    let row = (12 * side_by_side + 8).max(if rows > 12 { 20 } else { 34 });
+    let row = (12 * side_by_side + 8).max(match rows {
+        ..=12 => 34,
+        13..=48 => 22,
+        _ => 15,
+    });
     let height = top + FINE * if horizontal { (rows * row).max(80) + 54 } else { 290 };
 
     let mut svg = String::new();

@@ -4,6 +4,7 @@ mod events;
 mod manifest;
 mod tasks;
 
+use std::hint::black_box;
 use std::path::{Path, PathBuf};
 
 use gloudsim_engine::costs::Costs;
@@ -123,8 +124,17 @@ impl RunFolder {
         }
     }
 
-    /// Writes a batch of records.
+    /// Writes a batch of records, faster than one at a time.
     pub fn write_all(&mut self, records: impl IntoIterator<Item = Record>) -> Result<(), Error> {
+        let records: Vec<_> = records.into_iter().collect();
+        // Tasks end in no order, so looking each up misses the cache. In a short loop the misses overlap.
+        let workload = &*self.info.prepared.workload;
+        for record in &records {
+            if let Record::Task(record) = record {
+                let task = workload.task(record.task);
+                black_box((task.number, tasks::job_cell(workload, task.job), workload.job_tasks(task.job).len()));
+            }
+        }
         records.into_iter().try_for_each(|record| self.write(record))
     }
 

@@ -11,7 +11,7 @@ use super::{RunInfo, count, decimal};
 use crate::Error;
 use crate::money::Account;
 use crate::profile::Profile;
-use crate::summary::{Mean, millionths};
+use crate::statistics::{Mean, millionths};
 use crate::table::Kind::{self, Count, Decimal, Id, Text};
 use crate::table::{Cell, Column, Writer};
 

@@ -9,9 +9,10 @@ use crate::stored::{Event, Lanes, Seat, ends_attempt};
 const MOST_VMS: usize = 128;
 /// With more lanes than this, each VM has one row for all its tasks.
 const MOST_LANES: usize = 40;
-/// The chart stops at so many attempts and marks for each VM, past which they would hide each other.
+/// The chart stops at so many marks for each VM, past which they would hide each other.
 const MOST_FOR_EACH_VM: usize = 300;
 const MOST_IN_ALL: usize = 8000;
+const MOST_ATTEMPTS: usize = 200_000;
 
 pub(super) struct Gantt {
     vms: Vec<String>,
@@ -40,13 +41,13 @@ impl Gantt {
         use EventKind::{Checkpoint, ExtraFailure, Failure, Placed, Preempted, Restored, Revoked};
         use EventKind::{VmDown, VmReturned, VmRevoked, VmUp};
         let Some(vm) = self.lanes.vm(event) else { return };
-        if self.room == 0 {
+        if self.room == 0 || self.attempts.len() == MOST_ATTEMPTS {
             self.cut_short = true;
             return;
         }
         self.end = self.end.max(event.time);
         let marked = matches!(event.kind, Checkpoint | Restored | Failure | ExtraFailure | Preempted | Revoked);
-        self.room -= usize::from(marked || matches!(event.kind, Placed | VmDown | VmRevoked));
+        self.room -= usize::from(marked || matches!(event.kind, VmDown | VmRevoked));
         match event.kind {
             VmDown | VmRevoked => self.outages.push((vm, event.time, None)),
             VmUp | VmReturned => {
@@ -77,6 +78,11 @@ impl Gantt {
         let row = |seat: Seat| rows[seat.vm].start + if apart { seat.lane } else { 0 };
         let attempts =
             self.attempts.iter().copied().chain(self.lanes.under_way().into_iter().map(|seat| (seat, self.end)));
+        let mut attempts: Vec<_> = attempts.map(|(seat, end)| (row(seat), seat.since, end)).collect();
+        let joined = !apart || attempts.len() > MOST_IN_ALL;
+        if joined {
+            join(&mut attempts, self.end / 100);
+        }
         let outages = self.outages.iter().flat_map(|&(vm, from, to)| {
             rows[vm].clone().map(move |row| (row, axis.of_micros(from), axis.of_micros(to.unwrap_or(self.end))))
         });
@@ -90,32 +96,50 @@ impl Gantt {
             let marks = self.marks.iter().filter(move |mark| mark.0 == kind);
             marks.map(move |&(_, seat, time)| (row(seat) as f64 + height, axis.of_micros(time)))
         };
-        Chart::new("vm-timeline", "What each VM did", "VM", axis.label)
-            .note(&self.note(apart))
-            .categories(names)
-            .horizontal()
-            .wide()
-            .reach_y(0.0)
-            .spans("a task", attempts.map(|(seat, end)| (row(seat), axis.of_micros(seat.since), axis.of_micros(end))))
-            .points("checkpoint", marks(EventKind::Checkpoint))
-            .points("restore", marks(EventKind::Restored))
-            .spans("VM down or revoked", outages)
-            .points("kill", marks(EventKind::Failure))
-            .points("preemption", marks(EventKind::Preempted).chain(marks(EventKind::Revoked)))
-            .points("failure outside the workload", marks(EventKind::ExtraFailure))
+        Chart::new(
+            "vm-timeline",
+            if self.cut_short { "What each VM did at the start of the run" } else { "What each VM did" },
+            "VM",
+            axis.label,
+        )
+        .note(&self.note(apart))
+        .categories(names)
+        .horizontal()
+        .wide()
+        .reach_y(0.0)
+        .spans(
+            if joined { "busy" } else { "a task" },
+            attempts.iter().map(|&(row, from, to)| (row, axis.of_micros(from), axis.of_micros(to))),
+        )
+        .points("checkpoint", marks(EventKind::Checkpoint))
+        .points("restore", marks(EventKind::Restored))
+        .spans("VM down or revoked", outages)
+        .points("kill", marks(EventKind::Failure))
+        .points("preemption", marks(EventKind::Preempted).chain(marks(EventKind::Revoked)))
+        .points("failure outside the workload", marks(EventKind::ExtraFailure))
     }
 
     fn note(&self, apart: bool) -> String {
         let mut note = String::from(match apart {
             true => "A VM has a row for each task that it runs at once.",
-            false => "A VM's tasks share its row, which is darker where there are more.",
+            false => "A VM's tasks share its row. Idle gaps under a hundredth of the axis are not shown.",
         });
         if self.all_vms > self.vms.len() {
             note += &format!(" These are the first {} of {} VMs.", self.vms.len(), grouped(self.all_vms as u64));
         }
-        if self.cut_short {
-            note += " This is only the start of the run.";
-        }
+
         note + " For all of it in detail, use gloudsim report --perfetto."
     }
+}
+
+/// Joins the spans of each row that lie within `gap` of each other.
+fn join(spans: &mut Vec<(usize, u64, u64)>, gap: u64) {
+    spans.sort_unstable();
+    spans.dedup_by(|next, kept| {
+        let touches = next.0 == kept.0 && next.1 <= kept.2 + gap;
+        if touches {
+            kept.2 = kept.2.max(next.2);
+        }
+        touches
+    });
 }

@@ -39,7 +39,7 @@ pub(crate) fn run_page_with(run: &StoredRun, profile: &Profile) -> Result<Page, 
 
     let groups = [("all tasks", &profile.all), ("tasks that failed", &profile.failed)];
     let groups = &groups[..if summary.failed_tasks == summary.tasks - summary.tasks_without_wpr { 1 } else { 2 }];
-    let jobs = (profile.jobs != profile.all.wprs).then_some(("jobs", &profile.jobs));
+    let jobs = (profile.jobs.cumulative() != profile.all.wprs.cumulative()).then_some(("jobs", &profile.jobs));
     let wprs = groups.iter().map(|(label, group)| (*label, &group.wprs)).chain(jobs);
     page.chart(wpr::distribution("wpr", "Distribution of the WPR", wprs)).chart(time_split(summary));
 
@@ -59,7 +59,7 @@ pub(crate) fn run_page_with(run: &StoredRun, profile: &Profile) -> Result<Page, 
             checkpoints.add(event);
             gantt.add(event);
         })?;
-        for chart in [gantt.chart()].into_iter().chain(checkpoints.charts()) {
+        for chart in checkpoints.charts().into_iter().chain([gantt.chart()]) {
             page.chart(chart);
         }
     } else {

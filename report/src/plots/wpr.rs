@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::chart::{Chart, shares};
 use crate::profile::Group;
-use crate::summary::WprCounts;
+use crate::statistics::WprCounts;
 
 /// With more priorities than this, they lie on an axis of numbers.
 const MOST_CATEGORIES: usize = 14;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use gloudsim_engine::record::EventKind;
 
 use super::StoredRun;
-use crate::summary::millionths;
+use crate::statistics::millionths;
 use crate::{Error, table};
 
 /// A row of the `events` table. Times are microseconds; what does not apply is 0 or empty.

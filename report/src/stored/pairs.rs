@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::StoredRun;
 use crate::Error;
-use crate::summary::Mean;
+use crate::statistics::Mean;
 
 /// A run against the first of those compared, over the tasks that have a WPR in both.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Event, Lanes, StoredRun, ends_attempt};
 use crate::Error;
-use crate::summary::millionths;
+use crate::statistics::millionths;
 
 /// The process that holds the counts of tasks, and the events of no VM. VMs follow it.
 const MASTER: usize = 1;

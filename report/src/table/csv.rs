@@ -15,17 +15,20 @@ const NEEDS_MARK: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\''];
 pub(super) struct Encoder {
     file: File,
     buffer: Vec<u8>,
+    /// A bit for each column that has had a decimal point. The first decimal of a column always has one: DuckDB takes a
+    /// column that begins with many whole numbers for integers, and silently rounds the rest.
+    pointed: u64,
 }
 
 impl Encoder {
     pub(super) fn new(file: File, columns: &[Column]) -> Encoder {
         let mut buffer = Vec::with_capacity(2 * BUFFER);
-        write_row(&columns.iter().map(|column| Cell::Text(column.name)).collect::<Vec<_>>(), &mut buffer);
-        Encoder { file, buffer }
+        write_row(&columns.iter().map(|column| Cell::Text(column.name)).collect::<Vec<_>>(), &mut 0, &mut buffer);
+        Encoder { file, buffer, pointed: 0 }
     }
 
     pub(super) fn row(&mut self, cells: &[Cell<'_>]) -> io::Result<()> {
-        write_row(cells, &mut self.buffer);
+        write_row(cells, &mut self.pointed, &mut self.buffer);
         if self.buffer.len() >= BUFFER {
             self.file.write_all(&self.buffer)?;
             self.buffer.clear();
@@ -39,10 +42,15 @@ impl Encoder {
     }
 }
 
-fn write_row(cells: &[Cell<'_>], out: &mut Vec<u8>) {
-    for cell in cells {
+fn write_row(cells: &[Cell<'_>], pointed: &mut u64, out: &mut Vec<u8>) {
+    for (index, cell) in cells.iter().enumerate() {
         match *cell {
             Cell::Empty => {}
+            Cell::Millionths(number) if *pointed & (1 << index) == 0 => {
+                *pointed |= 1 << index;
+                write_millionths(number, out);
+                out.extend_from_slice(if number.is_multiple_of(1_000_000) { b".0" } else { b"" });
+            }
             Cell::Text(text) => write_text(text, out),
             Cell::Whole(digit @ 0..=9) | Cell::Millionths(digit @ 0) => out.push(b'0' + digit as u8),
             Cell::Whole(number) => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),

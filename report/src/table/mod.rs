@@ -124,7 +124,7 @@ mod tests {
             table.finish(false).unwrap();
             let mut rows = 0;
             let check = |[time, id, name]: [Field<'_>; 3]| {
-                let time = time.optional_number()?.map(crate::summary::millionths);
+                let time = time.optional_number()?.map(crate::statistics::millionths);
                 assert_eq!((&*name.text(), id.text().parse()?, time), expected(rows));
                 rows += 1;
                 Ok(())

@@ -14,6 +14,8 @@ use std::str::FromStr;
 use gloudsim_report::Clock;
 use serde_json::json;
 
+use crate::commands::run::ListenArgs;
+use crate::exit::bad_input;
 use crate::inputs::RunArgs;
 use folder::{Folder, Plan};
 use grid::Grid;
@@ -30,9 +32,11 @@ pub struct Args {
     /// How many seeds, counting up from the scenario's
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=grid::MAX_RUNS))]
     seeds: u64,
-    /// Run live on this machine, one run after another, in place of virtual time
+    /// Run live, one run after another: on this machine, or with --listen on the agents that join
     #[arg(long)]
     live: bool,
+    #[command(flatten)]
+    cluster: ListenArgs,
     /// Keep the folder of each run in virtual time, as is always done for live ones
     #[arg(long)]
     keep_runs: bool,
@@ -76,6 +80,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.merge {
         return finish(&folder, &folder.existing_plan()?, &args);
     }
+    let ListenArgs { listen, tls, wait_s } = &args.cluster;
+    let on_cluster = args.live && listen.is_some() && args.sbatch.is_none();
+    let problem = "a sweep on a cluster needs --live and --listen, and cannot use --sbatch";
+    anyhow::ensure!(on_cluster || (listen.is_none() && tls.is_none() && wait_s.is_none()), bad_input(problem));
     let grid = Grid::new(&args)?;
     let clock = if args.live { Clock::Live } else { Clock::Virtual };
     let stored = folder.plan(args.run.force)?;

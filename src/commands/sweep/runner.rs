@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use super::folder::{Digests, Folder, Plan, PlannedCell, difference};
 use super::grid::{Grid, label};
 use super::{Args, Shard};
+use crate::commands::run::ListenArgs;
 use crate::commands::sim::Sim;
 use crate::exit::bad_input;
 use crate::inputs::{Inputs, Source, claim_out_dir};
@@ -25,15 +26,24 @@ pub struct Runner<'a> {
     folder: &'a Folder,
     clock: Clock,
     keep_runs: bool,
+    cluster: &'a ListenArgs,
     threads: rayon::ThreadPool,
     /// Each workload that has been read, with the first scenario that named it.
     sources: Vec<(&'a Scenario, Source)>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(grid: &'a Grid, folder: &'a Folder, clock: Clock, args: &Args) -> anyhow::Result<Runner<'a>> {
+    pub fn new(grid: &'a Grid, folder: &'a Folder, clock: Clock, args: &'a Args) -> anyhow::Result<Runner<'a>> {
         let threads = rayon::ThreadPoolBuilder::new().num_threads(args.threads.map_or(0, usize::from)).build()?;
-        Ok(Runner { grid, folder, clock, keep_runs: args.keep_runs, threads, sources: Vec::new() })
+        Ok(Runner {
+            grid,
+            folder,
+            clock,
+            keep_runs: args.keep_runs,
+            cluster: &args.cluster,
+            threads,
+            sources: Vec::new(),
+        })
     }
 
     fn source(&self, of: &Scenario) -> Option<&Source> {
@@ -136,11 +146,11 @@ impl<'a> Runner<'a> {
         let out = self.folder.run_path(planned, seed);
         let mut scenario = tempfile::Builder::new().suffix(".toml").tempfile()?;
         scenario.write_all(toml::to_string(&self.scenario(cell, seed))?.as_bytes())?;
-        let status = live_command(scenario.path(), &out)?.status().context("cannot start `gloudsim run`")?;
+        let status = live_command(scenario.path(), &out, self.cluster)?.status().context("cannot start the run")?;
         match status.code() {
             Some(0) => {}
-            Some(2) => return Err(bad_input("`gloudsim run` refused this scenario")),
-            _ => anyhow::bail!("`gloudsim run` failed ({status})"),
+            Some(2) => return Err(bad_input("the run refused its input")),
+            _ => anyhow::bail!("the run failed ({status})"),
         }
         let run = StoredRun::open(&out)?;
         ensure!(run.summary.ending != Ending::Interrupted, "the run was interrupted");
@@ -150,9 +160,19 @@ impl<'a> Runner<'a> {
 }
 
 /// Each live run is a process of its own, so that it leaves nothing behind for the next.
-fn live_command(scenario: &Path, out: &Path) -> std::io::Result<Command> {
+fn live_command(scenario: &Path, out: &Path, cluster: &ListenArgs) -> std::io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg("run").arg(scenario).arg("--force").arg("--out").arg(std::path::absolute(out)?);
+    command
+        .arg(if cluster.listen.is_some() { "master" } else { "run" })
+        .arg(scenario)
+        .arg("--force")
+        .arg("--out")
+        .arg(std::path::absolute(out)?);
+    command.args(cluster.listen.as_ref().map(|address| format!("--listen={address}")));
+    command.args(cluster.wait_s.map(|wait| format!("--wait-s={wait}")));
+    if let Some(tls) = &cluster.tls {
+        command.arg("--tls").arg(tls);
+    }
     // However the sweep ends, its run is interrupted once: by this signal, and not also by the terminal's.
     command.stdout(Stdio::null()).process_group(0);
     // SAFETY: between fork and exec this makes one system call, and allocates nothing.

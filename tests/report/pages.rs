@@ -1,0 +1,159 @@
+//! Reports, comparisons and the Perfetto export.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::common::{fail, gloudsim, json, number, rows, skip, succeed};
+use crate::{project, read, replace_in};
+
+fn sim(dir: &Path, out: &str, more: &str) -> Value {
+    json(&mut gloudsim(dir, &format!("sim s.toml --set output.events=true --out {out} {more}")))
+}
+
+#[test]
+fn a_stored_run_gives_the_page_that_the_run_wrote() {
+    let project = project();
+    let dir = project.path();
+    for format in ["csv", "parquet"] {
+        sim(dir, format, &format!("--set output.format={format}"));
+        succeed(&mut gloudsim(dir, &format!("report {format} --out again-{format}")));
+        assert_eq!(read(dir, &format!("{format}/report.html")), read(dir, &format!("again-{format}/report.html")));
+        succeed(&mut gloudsim(dir, &format!("report {format}")));
+    }
+    for plot in ["wpr", "wpr-by-length", "vm-timeline", "store-load", "cost-by-concurrency", "tasks-over-time"] {
+        assert_eq!(read(dir, &format!("csv/plots/{plot}.csv")), read(dir, &format!("parquet/plots/{plot}.csv")));
+    }
+    succeed(&mut gloudsim(dir, "sim csv/scenario.toml --out rerun"));
+    for table in ["tasks", "jobs", "events", "timeline"] {
+        assert_eq!(read(dir, &format!("csv/{table}.csv")), read(dir, &format!("rerun/{table}.csv")));
+    }
+}
+
+#[test]
+fn the_plots_count_what_the_summary_counts() {
+    let project = project();
+    let summary = sim(project.path(), "run", "--set workload.jobs=8");
+    let marks = rows(project.path().join("run/plots/vm-timeline.csv"));
+    for (series, key) in [("a task", "attempts"), ("checkpoint", "checkpoints"), ("kill", "failures")] {
+        assert_eq!(summary[key], marks.iter().filter(|mark| mark["series"] == series).count(), "{key}");
+    }
+    let events = rows(project.path().join("run/events.csv"));
+    let operations = events.iter().filter(|event| ["checkpoint", "restored"].contains(&&*event["event"]));
+    let busy_s: f64 = operations.map(|event| number(event, "cost_s")).sum();
+    let load = rows(project.path().join("run/plots/store-load.csv"));
+    let mean_load = load[..100].iter().map(|row| number(row, "Operations under way")).sum::<f64>() / 100.0;
+    assert!((mean_load * summary["makespan_s"].as_f64().unwrap() - busy_s).abs() < 1e-6);
+}
+
+#[test]
+fn runs_are_compared_task_by_task() {
+    let project = project();
+    let dir = project.path();
+    let none = sim(dir, "none", "--set checkpoint.policy=none --set output.format=parquet");
+    let young = sim(dir, "young", "");
+    sim(dir, "part", "--set checkpoint.policy=none --set workload.jobs=5");
+    let compared = json(&mut gloudsim(dir, "report none young part"));
+    let [all, part] = [0, 1].map(|index| &compared["comparisons"][index]);
+    let change = young["mean_wpr"].as_f64().unwrap() - none["mean_wpr"].as_f64().unwrap();
+    assert!((all["mean_wpr_change"].as_f64().unwrap() - change).abs() < 1e-6);
+    assert!(all["paired_tasks"] == 60 && all["better"].as_u64() > Some(0) && all["worse"].as_u64() > Some(0));
+    assert!(part["same"] == 15 && part["unpaired_tasks"] == 45, "{part}");
+    assert!(read(dir, "comparison/report.html").contains("checkpoint.policy"));
+}
+
+#[test]
+fn nothing_is_replaced_unasked() {
+    let project = project();
+    let dir = project.path();
+    sim(dir, "a", "");
+    sim(dir, "b", "--set checkpoint.policy=none");
+    let (page, summary) = (read(dir, "a/report.html"), read(dir, "a/summary.json"));
+    for args in ["a b --out a", "b --out a/report.html", "a --perfetto a/summary.json"] {
+        assert!(fail(&mut gloudsim(dir, &format!("report {args} --force")), 2).contains("choose another"));
+    }
+    assert_eq!((page, summary), (read(dir, "a/report.html"), read(dir, "a/summary.json")));
+    replace_in(dir, "a/plots/wpr.svg", "Distribution", "My own title");
+    assert!(fail(&mut gloudsim(dir, "report a"), 2).contains("wpr.svg is there already"));
+    succeed(&mut gloudsim(dir, "report a --force"));
+    assert!(fail(&mut gloudsim(dir, "report a --perfetto w.csv"), 2).contains("--force"));
+}
+
+#[test]
+fn a_folder_that_cannot_be_trusted_is_refused() {
+    let project = project();
+    let dir = project.path();
+    sim(dir, "run", "");
+    let refusal = |args| fail(&mut gloudsim(dir, args), 2);
+    assert!(refusal("report .").contains("no manifest.json"));
+    let tasks = read(dir, "run/tasks.csv");
+    replace_in(dir, "run/tasks.csv", tasks.lines().last().unwrap(), "");
+    assert!(refusal("report run").contains("has 59 tasks"));
+    std::fs::remove_file(dir.join("run/summary.json")).unwrap();
+    assert!(refusal("report run").contains("has not ended"));
+    replace_in(dir, "run/manifest.json", "\"format_version\": 1", "\"format_version\": 7");
+    assert!(refusal("report run").contains("format version 7"));
+}
+
+#[test]
+fn perfetto_slices_nest_in_their_attempts() {
+    let project = project();
+    let dir = project.path();
+    let summary = sim(dir, "run", "--set cluster.failures.vm_mtbf_s=200 --set cluster.failures.repair_s=20 --set deadline_s=700");
+    assert_eq!(summary["disturbed"], true);
+    succeed(&mut gloudsim(dir, "report run --perfetto trace.json"));
+    let trace: Value = serde_json::from_str(&read(dir, "trace.json")).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    let mut threads = HashMap::new();
+    for event in events.iter().filter(|event| ["B", "E", "X"].map(Value::from).contains(&event["ph"])) {
+        let (open, reached) = threads.entry(event["tid"].to_string()).or_insert((false, 0));
+        let start = event["ts"].as_u64().unwrap();
+        assert!(*open == (event["ph"] != "B") && start >= *reached, "{event}");
+        (*open, *reached) = (event["ph"] != "E", start + event["dur"].as_u64().unwrap_or(0));
+    }
+    assert!(threads.values().all(|(open, _)| !open));
+    assert_eq!(summary["attempts"], events.iter().filter(|event| event["ph"] == "B").count());
+    assert_eq!(summary["checkpoints"], events.iter().filter(|event| event["name"] == "checkpoint").count());
+}
+
+/// Runs in a copy of a page, and leaves what the browser laid out in its title.
+const PROBE: &str = "<script>
+const drawn = [...document.querySelectorAll('figure svg')].filter(svg => svg.getBoundingClientRect().height > 100
+  && [...svg.querySelectorAll('[stroke=\"#0072B2\"], [fill=\"#0072B2\"], [stroke=\"#E69F00\"], [fill=\"#E69F00\"]')]
+    .some(mark => mark.getBoundingClientRect().width > 0));
+document.title = `drawn ${drawn.length}, injected ${document.querySelectorAll('img').length}`;
+console.log('probed');
+</script>";
+
+#[test]
+fn a_browser_draws_every_plot_and_keeps_names_as_text() {
+    if Command::new("chromium").arg("--version").output().is_err() {
+        return skip("chromium");
+    }
+    let project = project();
+    let (dir, name) = (project.path(), "=<img src=x onerror=console.error(1)>");
+    let scenario = format!("{}[[stores]]\nname = '{name}'\n[[cluster.groups]]\nname = '{name}'\nvms = 2\n", read(dir, "s.toml"));
+    std::fs::write(dir.join("s.toml"), scenario).unwrap();
+    sim(dir, "run", "");
+    succeed(gloudsim(dir, "sim s.toml --set checkpoint.policy=none --out").arg(name));
+    succeed(gloudsim(dir, "report run").arg(name));
+    succeed(&mut gloudsim(dir, "sweep s.toml --vary checkpoint.policy=young,none --set workload.jobs=9 --out sweep"));
+    assert!(read(dir, "run/plots/store-use.csv").contains(&format!(",'{name},")));
+
+    for (folder, least) in [("run", 11), ("comparison", 11), ("sweep", 7)] {
+        let page = read(dir, &format!("{folder}/report.html"));
+        let plots = page.matches("<figure").count();
+        assert!(plots >= least, "{folder} has {plots} plots");
+        std::fs::write(dir.join("probe.html"), page + PROBE).unwrap();
+        let flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --enable-logging=stderr --dump-dom";
+        let mut browser = Command::new("chromium");
+        browser.args(flags.split(' ')).arg("--host-resolver-rules=MAP * ~NOTFOUND").env("HOME", dir);
+        let output = browser.arg(format!("--user-data-dir={}", dir.join("profile").display())).arg(dir.join("probe.html")).output().unwrap();
+        let (dom, log) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        assert!(dom.contains(&format!("<title>drawn {plots}, injected 0</title>")), "{folder}: {dom:.400}\n{log}");
+        let console: Vec<_> = log.lines().filter(|line| line.contains("CONSOLE")).collect();
+        assert!(matches!(console[..], [only] if only.contains("probed")), "{folder}: {console:?}");
+    }
+}
