@@ -93,7 +93,8 @@ fn a_fault_marks_the_run_and_a_new_run_leaves_nothing_of_it() {
     let (time, kind, cost) = (Time::whole(5), EventKind::MasterResumed, Some(Span::whole(4)));
     let resumed = EventRecord { time, kind, task, attempt: 0, vm, place, work, cost, operation, detail };
     let charge = Charge { vm: VmId(0), from: Time::ZERO, to: time, revoked: true, amount: Money(80_000) };
-    let summary = write(dir.path(), [records(), vec![Record::Event(resumed.into()), Record::Charge(charge.into())]].concat());
+    let summary =
+        write(dir.path(), [records(), vec![Record::Event(resumed.into()), Record::Charge(charge.into())]].concat());
     assert_eq!((summary.disturbed, summary.master_downtime_s, summary.faults["master-resumed"]), (true, 4.0, 1));
     assert!(summary.to_string().contains("DISTURBED") && text(&dir, "report.html").contains("DISTURBED"));
     assert!(text(&dir, "events.csv").ends_with("\n5.0,master-resumed,,,,,,,,4.0,,1,\n"));

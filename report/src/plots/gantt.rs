@@ -38,7 +38,7 @@ impl Gantt {
     }
 
     pub(super) fn add(&mut self, event: &Event<'_>) {
-        use EventKind::{Checkpoint, ExtraFailure, Failure, Placed, Preempted, Restored, Revoked};
+        use EventKind::{Checkpoint, ExtraFailure, Failure, Preempted, Restored, Revoked};
         use EventKind::{VmDown, VmReturned, VmRevoked, VmUp};
         let Some(vm) = self.lanes.vm(event) else { return };
         if self.room == 0 || self.attempts.len() == MOST_ATTEMPTS {
