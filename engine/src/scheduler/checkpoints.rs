@@ -112,6 +112,12 @@ impl Scheduler {
 
     pub(super) fn committed(&mut self, key: usize, at: Time, commit: Commit, out: &mut Output) -> Outcome {
         let Commit { number, place, work, digest, .. } = commit;
+        let attempt = &self.table.attempts[key];
+        if place == Place::Ramdisk && attempt.ramdisk_booked == Memory::ZERO {
+            // The booking went with the tail of the journal, and the memory may have been given to another since.
+            out.commands.push((attempt.grant.vm, Command::Delete(CheckpointId { attempt: attempt.id, number }, place)));
+            return self.checkpoint_failed(key, at, number, place, "no memory was booked for it".into(), out);
+        }
         let booked = self.settle(key, number, place == Place::Ramdisk);
         let (live, attempt) = self.table.both(key);
         let (id, vm) = (attempt.id, attempt.grant.vm);
