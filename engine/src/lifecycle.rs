@@ -87,7 +87,7 @@ pub struct Lifecycle {
     /// The progress at `mark`.
     progress: Progress,
     mark: Time,
-    /// The work at the last snapshot, committed or not, or at the start.
+    /// The work from which the interval counts: at the start, the last snapshot, or the last failure to store one.
     snapshot: Work,
     /// The work at the last committed snapshot, or at the start.
     saved: Work,
@@ -289,7 +289,11 @@ impl Lifecycle {
                 let operation = now.since(began).max(cost);
                 Change::Committed(Commit { number, place, work: self.snapshot, worked, cost, operation, digest })
             }
-            Err(reason) => Change::CheckpointFailed { number, place, reason },
+            Err(reason) => {
+                // The next may be overdue. It waits, so that the scheduler can first name another store.
+                self.snapshot = self.progress_at(now).work;
+                Change::CheckpointFailed { number, place, reason }
+            }
         };
         self.report(now, change, actions);
     }

@@ -37,7 +37,8 @@ fn millionths_of(units: f64) -> Result<u64, QuantityError> {
     } else if units > MAX_UNITS as f64 {
         Err(QuantityError::TooLarge)
     } else {
-        Ok(units as u64 * MILLION + (units.fract() * 1e6).round() as u64)
+        let whole = units as u32;
+        Ok(u64::from(whole) * MILLION + u64::from(((units - f64::from(whole)) * 1e6 + 0.5) as u32))
     }
 }
 

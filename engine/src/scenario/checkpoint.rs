@@ -158,6 +158,15 @@ impl Default for CheckpointSettings {
 }
 
 impl CheckpointSettings {
+    /// The back ends that may serve the run, best first.
+    pub fn candidates(&self) -> Vec<BackendName> {
+        match self.backend {
+            BackendName::Auto if self.copy_on_write => vec![BackendName::Native],
+            BackendName::Auto => BackendName::BEST_FIRST.into(),
+            named => vec![named],
+        }
+    }
+
     /// Whether any checkpoint of the run can go to a ramdisk.
     pub fn may_use_ramdisk(&self) -> bool {
         self.storage == Storage::Ramdisk || (self.storage == Storage::Auto && self.policy == CheckpointPolicyName::Di)

@@ -1,0 +1,22 @@
+//! The journal's reader. An input is read as it is, and again as payloads, parted at form feeds, that get sound headers
+//! here, since a fuzzer would never guess a checksum.
+
+#![no_main]
+
+use gloudsim_master::journal::Reader;
+
+fn read(bytes: &[u8]) {
+    let Ok(mut reader) = Reader::new(bytes) else { return };
+    while let Ok(Some(_)) = reader.next_frame() {}
+    assert!(reader.sound_bytes() <= bytes.len() as u64);
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    read(input);
+    let mut sound = b"gloudsim journal 1\n".to_vec();
+    for payload in input.split(|&byte| byte == 0x0c) {
+        let words = [payload.len() as u32, crc32fast::hash(payload)].map(u32::to_le_bytes).concat();
+        sound.extend([&words[..], &crc32fast::hash(&words).to_le_bytes(), payload].concat());
+    }
+    read(&sound);
+});
