@@ -39,7 +39,7 @@ impl Account {
         Some(self.payment?.0 as f64 / least.0 as f64)
     }
 
-    /// Whether a job that has a deadline failed to finish by it.
+    /// For a job with deadlines: whether it did not finish, or any of its tasks ended after its own.
     pub(crate) fn late(&self) -> Option<bool> {
         self.deadline.map(|_| self.past_a_deadline || self.unfinished)
     }

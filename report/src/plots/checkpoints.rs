@@ -18,6 +18,9 @@ const BINS: usize = 100;
 const MOST_LINES: usize = 7;
 const MOST_BARS: usize = 64;
 
+/// A level of concurrency, its median cost, and the 5th and 95th percentiles.
+type Spread = (f64, f64, Option<(f64, f64)>);
+
 pub(super) struct Checkpoints {
     makespan_s: f64,
     stores: BTreeMap<String, Store>,
@@ -89,7 +92,7 @@ impl Checkpoints {
     }
 
     /// The cost of checkpoints by how many were under way at their midpoint.
-    fn by_concurrency(&self) -> Vec<(f64, f64, Option<(f64, f64)>)> {
+    fn by_concurrency(&self) -> Vec<Spread> {
         let mut costs = Vec::new();
         for store in self.stores.values() {
             let [starts, ends] = [0, 1].map(|field| {

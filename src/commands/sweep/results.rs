@@ -14,6 +14,9 @@ use crate::terminal::table;
 
 type Metric = (&'static str, fn(&Summary) -> Option<f64>);
 
+/// Which runs a warning is about, and what it says of them.
+type Doubt = (fn(&Summary) -> bool, &'static str);
+
 const METRICS: [Metric; 27] = [
     ("mean_wpr", |of| of.mean_wpr),
     ("mean_wpr_without_queue", |of| of.mean_wpr_without_queue),
@@ -170,7 +173,7 @@ impl<'a> Results<'a> {
                 self.cells.len()
             ));
         }
-        let doubts: [(fn(&Summary) -> bool, &str); 3] = [
+        let doubts: [Doubt; 3] = [
             (|run| run.disturbed, "were DISTURBED by faults outside the workload"),
             (|run| run.ending != Ending::Complete, "ended before their tasks did"),
             (
