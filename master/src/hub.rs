@@ -20,6 +20,9 @@ const TICK: Duration = Duration::from_millis(100);
 /// The least time for which a connection may be silent before it is pinged.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// How long a wait lasts before the user is told of it.
+pub(crate) const NOTICEABLE: Duration = Duration::from_secs(3);
+
 /// For how long a refusal is not told again, and how many are told in that time.
 const RETELL: (Duration, usize) = (Duration::from_secs(60), 100);
 
@@ -190,13 +193,18 @@ impl Hub {
     pub(crate) async fn dismiss(mut self, absent: Vec<String>, sink: &mut dyn Sink) {
         self.sessions.values().for_each(|session| session.downlink.send(ToAgent::Finish));
         self.leaving = Some(self.by_name.keys().cloned().chain(absent).collect());
-        let hurry = self.awake + self.timeout;
-        let until = hurry + Duration::from(self.setup.checkpoint.store_timeout_s);
+        let (began, mut told) = (self.awake, false);
+        let clearing = Duration::from(self.setup.checkpoint.store_timeout_s);
         while let Some(leaving) = self.leaving.as_ref().filter(|leaving| !leaving.is_empty()) {
-            let busy = || leaving.iter().any(|name| self.by_name.contains_key(name));
-            if self.awake >= until || (self.awake >= hurry && !busy()) {
-                let names = Vec::from_iter(leaving.iter().map(String::as_str)).join(", ");
-                return sink.notice(&format!("{names} did not confirm the end of the run"));
+            let (waited, first) = (self.awake - began, leaving.first().map_or("", String::as_str));
+            let who = || if leaving.len() == 1 { first.into() } else { format!("{first} and {} more", leaving.len() - 1) };
+            // One that is connected may be waiting for a store.
+            let connected = || leaving.iter().any(|name| self.by_name.contains_key(name));
+            if waited >= self.timeout && (waited >= self.timeout + clearing || !connected()) {
+                return sink.notice(&format!("{} did not confirm the end of the run", who()));
+            }
+            if waited >= NOTICEABLE && !std::mem::replace(&mut told, true) {
+                sink.notice(&format!("waiting for {} to clean up; Ctrl-C skips this", who()));
             }
             if self.listen(TICK).await.iter().any(|news| matches!(news, News::Stop(_))) {
                 return;

@@ -10,12 +10,9 @@ use gloudsim_proto::server::SessionId;
 use gloudsim_proto::session::{Sample, ToAgent, ToMaster};
 use gloudsim_proto::status::Status;
 
-use crate::hub::{Hub, News, Session};
+use crate::hub::{Hub, NOTICEABLE, News, Session};
 use crate::measure::Plan;
 use crate::{Error, Experiment, Master, Sink};
-
-/// How long a wait lasts before the user is told of it, and of any change in it.
-const RETELL: Duration = Duration::from_secs(3);
 
 /// The most agents that a message names.
 const NAMED: usize = 8;
@@ -61,7 +58,7 @@ impl<'a> Lobby<'a> {
             if self.wait.is_some_and(|wait| began.elapsed() >= wait) {
                 return Err(Error::TooFewAgents(self.missing()));
             }
-            if told.1.elapsed() >= RETELL {
+            if told.1.elapsed() >= NOTICEABLE {
                 let missing = self.missing();
                 if missing != told.0 {
                     self.sink.notice(&format!("waiting for {missing}"));

@@ -3,6 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::Error;
 
@@ -42,7 +43,15 @@ impl StateFolder {
             return Err(failed(io::Error::other("it holds files that no master made; choose another run folder")));
         }
         let lock = File::options().append(true).create(true).open(path.join(LOCK)).map_err(failed)?;
-        match lock.try_lock() {
+        // `is_held` takes the lock for an instant, which is no reason to give up.
+        let mut locked = lock.try_lock();
+        for _ in 0..10 {
+            if matches!(locked, Err(TryLockError::WouldBlock)) {
+                std::thread::sleep(Duration::from_millis(20));
+                locked = lock.try_lock();
+            }
+        }
+        match locked {
             Ok(()) => Ok(StateFolder { path, lock }),
             Err(TryLockError::WouldBlock) => Err(Error::Held(run.into())),
             Err(TryLockError::Error(error)) => Err(failed(error)),
