@@ -197,7 +197,8 @@ impl Hub {
         let clearing = Duration::from(self.setup.checkpoint.store_timeout_s);
         while let Some(leaving) = self.leaving.as_ref().filter(|leaving| !leaving.is_empty()) {
             let (waited, first) = (self.awake - began, leaving.first().map_or("", String::as_str));
-            let who = || if leaving.len() == 1 { first.into() } else { format!("{first} and {} more", leaving.len() - 1) };
+            let who =
+                || if leaving.len() == 1 { first.into() } else { format!("{first} and {} more", leaving.len() - 1) };
             // One that is connected may be waiting for a store.
             let connected = || leaving.iter().any(|name| self.by_name.contains_key(name));
             if waited >= self.timeout && (waited >= self.timeout + clearing || !connected()) {

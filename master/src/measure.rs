@@ -31,7 +31,8 @@ pub(crate) fn plan(experiment: &Experiment, workload: &Workload, stores: usize, 
     let fails = || workload.tasks().iter().any(|task| experiment.statistics.priority(task.priority).failures > 0);
     let needed = match settings.policy {
         _ if workload.tasks().is_empty() => false,
-        _ if always => true,
+        // A bidder weighs the costs, whatever plans the checkpoints.
+        _ if always || experiment.scenario.cluster.is_rented() => true,
         Policy::None | Policy::Fixed => false,
         Policy::Young | Policy::Daly => settings.mtbf_s.is_some() || fails(),
         Policy::Di | Policy::Adaptive | Policy::Oracle | Policy::Script => true,

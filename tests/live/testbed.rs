@@ -234,8 +234,8 @@ impl Testbed {
         });
     }
 
-    /// Waits until each of the first `tasks` has begun the fourth checkpoint of its `attempt` in the default store, and
-    /// the master has deleted the first. By then the journal has two of them.
+    /// Waits until each of the first `tasks` has checkpoints of its `attempt` in the default store, and the master has
+    /// deleted the first. By then the journal has two more.
     #[track_caller]
     pub fn checkpointed(&self, tasks: u32, attempt: u32) {
         until("checkpoints", || {
