@@ -252,7 +252,9 @@ impl Hub {
     fn hear(&mut self, id: SessionId, at: Instant, message: ToMaster) {
         let Some(session) = self.sessions.get_mut(&id) else { return };
         session.heard = self.awake;
-        if let (ToMaster::Heartbeat { sensor, .. }, Some(ready)) = (&message, &mut session.ready) {
+        if let (ToMaster::Heartbeat { sensor, .. } | ToMaster::Reports { sensor: Some(sensor), .. }, Some(ready)) =
+            (&message, &mut session.ready)
+        {
             ready.sensor = *sensor;
         }
         let stores = self.setup.stores.len();

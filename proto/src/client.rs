@@ -2,6 +2,8 @@
 
 use std::error::Error;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use gloudsim_engine::Span;
@@ -96,10 +98,11 @@ impl Dialler {
     /// Opens a session with `hello`. Dropping both halves closes it.
     pub async fn join(&self, hello: Hello) -> Result<(Uplink, Inbox), LinkError> {
         let (sender, receiver) = mpsc::unbounded_channel();
-        let uplink = Uplink { sender, opened: Instant::now() };
+        let uplink = Uplink { sender, opened: Instant::now(), admitted: Arc::default() };
+        let admitted = uplink.admitted.clone();
         uplink.send(ToMaster::Hello(Box::new(hello)));
         let stream = self.call(async |mut client| client.session(UnboundedReceiverStream::new(receiver)).await).await?;
-        Ok((uplink, Inbox(stream)))
+        Ok((uplink, Inbox { stream, admitted }))
     }
 
     /// Asks for the state of the run.
@@ -113,6 +116,8 @@ impl Dialler {
 pub struct Uplink {
     sender: mpsc::UnboundedSender<wire::ToMaster>,
     opened: Instant,
+    /// Whether the inbox has given [`ToAgent::Admitted`].
+    admitted: Arc<AtomicBool>,
 }
 
 impl Uplink {
@@ -122,6 +127,10 @@ impl Uplink {
         let sent = Span::from(self.opened.elapsed()).encode();
         let send = |message: ToMaster| drop(self.sender.send(wire::ToMaster { sent, ..message.encode() }));
         match message {
+            // The master takes a heartbeat to mean that no earlier report is still held, which is not yet so.
+            ToMaster::Heartbeat { sensor, .. } if !self.admitted.load(Ordering::Relaxed) => {
+                send(ToMaster::Reports { reports: Vec::new(), sensor: Some(sensor) });
+            }
             ToMaster::Reports { reports, sensor } if reports.len() > MAX_BATCH => {
                 reports.chunks(MAX_BATCH).for_each(|part| send(ToMaster::Reports { reports: part.into(), sensor }));
             }
@@ -135,11 +144,16 @@ impl Uplink {
 
 /// The half of a session that hears the master.
 #[derive(Debug)]
-pub struct Inbox(tonic::Streaming<wire::ToAgent>);
+pub struct Inbox {
+    stream: tonic::Streaming<wire::ToAgent>,
+    admitted: Arc<AtomicBool>,
+}
 
 impl Inbox {
     /// The next message. After an error the session is over. This is safe to cancel.
     pub async fn receive(&mut self) -> Result<ToAgent, LinkError> {
-        Ok(ToAgent::decode(self.0.message().await?.ok_or(LinkError::Closed)?)?)
+        let message = ToAgent::decode(self.stream.message().await?.ok_or(LinkError::Closed)?)?;
+        self.admitted.fetch_or(matches!(message, ToAgent::Admitted(_)), Ordering::Relaxed);
+        Ok(message)
     }
 }

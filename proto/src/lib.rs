@@ -33,7 +33,7 @@ const MAX_BATCH: usize = 4096;
 #[cfg(test)]
 mod tests;
 
-#[allow(missing_docs, reason = "generated")]
+#[allow(missing_docs, clippy::large_enum_variant, reason = "generated")]
 mod wire {
     tonic::include_proto!("gloudsim");
 }

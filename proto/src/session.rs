@@ -34,9 +34,9 @@ pub enum ToMaster {
         sensor: Option<Memory>,
     },
     /// Sent every [`Setup::heartbeat`] from [`ToMaster::Ready`] on, also while measuring, and after any reports that
-    /// are waiting.
+    /// are waiting. One that is sent before [`ToAgent::Admitted`] arrives as an empty [`ToMaster::Reports`].
     Heartbeat {
-        /// A `Change::Alive` report for each attempt, as of now. Ignored before [`ToAgent::Admitted`].
+        /// A `Change::Alive` report for each attempt, as of now.
         alive: Vec<Report>,
         /// The free memory.
         sensor: Memory,

@@ -110,11 +110,15 @@ async fn every_message_arrives_as_it_was_sent_and_a_long_batch_in_parts() {
     let (uplink, mut inbox) = dialler.join(hello()).await.unwrap();
     let Some(Incoming::Opened(_, heard, downlink)) = server.incoming.recv().await else { panic!() };
     assert_eq!(*heard, hello());
+    let heartbeat = |count| ToMaster::Heartbeat { alive: vec![report(Change::Alive); count], sensor: Memory(1) };
+    downlink.send(ToAgent::Admitted(BackendName::Native));
+    uplink.send(heartbeat(1));
+    assert_eq!(next_message(&mut server).await, ToMaster::Reports { reports: vec![], sensor: Some(Memory(1)) });
+    inbox.receive().await.unwrap();
     for message in every_message_of_an_agent() {
         uplink.send(message.clone());
         assert_eq!(next_message(&mut server).await, message);
     }
-    let heartbeat = |count| ToMaster::Heartbeat { alive: vec![report(Change::Alive); count], sensor: Memory(1) };
     uplink.send(heartbeat(MAX_BATCH + 1));
     assert!([next_message(&mut server).await, next_message(&mut server).await] == [MAX_BATCH, 1].map(heartbeat));
 

@@ -142,7 +142,8 @@ impl Keeper {
             if tokio::time::timeout(RESTART, self.closing.changed()).await.is_ok() || self.console.run_is_over() {
                 return Ok(());
             }
-            if failures <= 1 {
+            // Just after a master was killed, its agents hold their work folders for a moment longer.
+            if !gave_up {
                 self.console.say(&format!("the agent {} ended ({status}); starting it again", self.name));
             }
         }
