@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::message::Report;
+use crate::message::{Change, Report};
 use crate::{AttemptId, Time};
 
 /// A report on its way to the master.
@@ -50,7 +50,9 @@ impl Outbox {
     /// that it runs, when it joins.
     pub fn reconnect(&mut self) -> impl Iterator<Item = AttemptId> {
         self.sent = 0;
-        self.held.iter().map(|held| held.report.attempt)
+        // The report of an export names an attempt that this VM may never have run, or has forgotten.
+        let reports = self.held.iter().map(|held| &held.report);
+        reports.filter(|report| !matches!(report.change, Change::Exported { .. })).map(|report| report.attempt)
     }
 
     /// Whether everything is acknowledged.

@@ -48,10 +48,10 @@ pub fn number(row: &Row, column: &str) -> f64 {
 }
 
 /// Says that a test is skipped for want of `what`. Under `CI=true` that is a failure.
+#[expect(clippy::explicit_write, reason = "the test harness would capture `eprintln`")]
 pub fn skip(what: &str) {
     use std::io::Write;
     assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs {what}");
-    // Straight to stderr, which the test harness does not capture.
     writeln!(std::io::stderr(), "skipped: needs {what}").unwrap();
 }
 

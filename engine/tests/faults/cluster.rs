@@ -69,7 +69,11 @@ pub fn run(seed: u64) -> BTreeSet<EventKind> {
     }
     let (mut now, mut tick, mut synced, mut master_back) = (Time::ZERO, Time::ZERO, master.journal.len(), None);
     while !master.scheduler.is_over() {
-        assert!(now < Time::whole(5_000), "the run ends");
+        assert!(
+            now < Time::whole(5_000),
+            "the run does not end: {:#?}",
+            (master.scheduler.status(), master.records.last_chunk::<12>())
+        );
         let ticks = now == tick;
         if ticks {
             tick = tick + TICK;
