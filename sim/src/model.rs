@@ -47,9 +47,15 @@ impl Model {
             require(profile.ramdisk.is_some() || checkpoint.storage != Storage::Ramdisk, "checkpoint.storage", fix)?;
         }
         let default = [Store { name: "shared".into(), ..Store::default() }];
+        // A built-in profile is of one small machine. To have a whole trace queue for its disk, which the user never
+        // described, would swamp what they came to study.
+        let crowded = !scenario.stores.is_empty() || constants.file.is_some();
         let store = |spec: &Store| {
-            let place =
+            let mut place =
                 spec.bandwidth_mib_s.map_or(profile.shared.clone(), |speed| at_bandwidth(&profile.shared, speed));
+            if !crowded {
+                (place.checkpoint_shared, place.operation_shared, place.restore_shared) = Default::default();
+            }
             (spec.clone(), with_constants(place, constants))
         };
         let stores: Vec<_> =

@@ -63,7 +63,8 @@ fn simultaneous_checkpoints_share_one_store_but_not_several() {
         let run = run(scenario(&format!("{PAPER}; {stores}")), "11; 11; 11");
         run.events(EventKind::Checkpoint).iter().map(|event| event.cost.unwrap().as_f64()).collect::<Vec<_>>()
     };
-    assert_eq!(costs(""), [5.01; 3]);
+    assert_eq!(costs("stores = [{name='a'}]"), [5.01; 3]);
+    assert_eq!(costs(""), [1.67; 3]);
     assert_eq!(costs("stores = [{name='a'}, {name='b'}, {name='c'}]"), [1.67; 3]);
 }
 
