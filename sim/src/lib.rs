@@ -73,6 +73,12 @@ impl Simulation {
                 (Some(next), None) | (None, Some(next)) => now = next.max(now),
                 (None, None) => scheduler.handle(now, Event::End(Ending::Stalled), &mut out)?,
             }
+            if now > Time::UNLIMITED {
+                return Err(PolicyError::new(format!(
+                    "the run would pass {} s of virtual time; set deadline_s",
+                    Time::UNLIMITED
+                )));
+            }
             let over = scheduler.is_over();
             if over || out.records.len() >= BATCH {
                 let batch = std::mem::replace(&mut out.records, Vec::with_capacity(BATCH + 64));

@@ -49,7 +49,6 @@ pub struct Availability<'a> {
     present: Vec<bool>,
     /// What can fail: the VMs that it takes down, its mean time up, and whether it is down.
     parts: Vec<(Vec<usize>, Span, bool)>,
-    failed_parts: usize,
     agenda: Agenda,
     law: Weibull<f64>,
     repair: Span,
@@ -81,7 +80,6 @@ impl<'a> Availability<'a> {
             obstacles: vec![1; count],
             present: vec![false; count],
             parts,
-            failed_parts: 0,
             agenda: Agenda::default(),
             law,
             repair: failures.repair_s,
@@ -102,9 +100,14 @@ impl<'a> Availability<'a> {
         self.next
     }
 
-    /// Whether a VM that is down will come up.
-    pub fn awaits_a_vm(&self) -> bool {
-        !self.changes.is_empty() || self.failed_parts > 0
+    /// Whether the trace has more changes to come.
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    /// The VMs that are down only until a repair.
+    pub fn under_repair(&self) -> impl Iterator<Item = usize> {
+        (0..self.present.len()).filter(|&vm| self.present[vm] && self.obstacles[vm] > 0)
     }
 
     /// The VMs that come up or go down at `now`, in order.
@@ -125,10 +128,8 @@ impl<'a> Availability<'a> {
             *down = !*down;
             vms.iter().for_each(|&vm| flip(&mut self.obstacles, vm, !*down));
             if *down {
-                self.failed_parts += 1;
                 self.agenda.set(part, Some(now + self.repair));
             } else {
-                self.failed_parts -= 1;
                 self.plan_failure(now, part);
             }
         }

@@ -42,7 +42,7 @@ impl Model {
             let fix =
                 "the cost profile was measured otherwise; run `gloudsim calibrate` with this key and set costs.file";
             require([BackendName::Auto, profile.backend].contains(&checkpoint.backend), "checkpoint.backend", fix)?;
-            require(profile.copy_on_write || !checkpoint.copy_on_write, "checkpoint.copy_on_write", fix)?;
+            require(profile.copy_on_write == checkpoint.copy_on_write, "checkpoint.copy_on_write", fix)?;
             require(profile.unchanged.is_some() || !checkpoint.incremental, "checkpoint.incremental", fix)?;
             require(profile.ramdisk.is_some() || checkpoint.storage != Storage::Ramdisk, "checkpoint.storage", fix)?;
         }

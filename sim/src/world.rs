@@ -7,7 +7,7 @@ use gloudsim_engine::message::{Change, Command, Dispatch, Fault, Place, Progress
 use gloudsim_engine::policy::PolicyError;
 use gloudsim_engine::scheduler::{Event, Output, Scheduler, Setup};
 use gloudsim_engine::{AttemptId, Memory, Span, StoreId, Time, VmId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
 
 use crate::agenda::Agenda;
@@ -29,6 +29,8 @@ pub struct World<'a> {
     down_since: Vec<Option<Time>>,
     /// VMs whose loss is yet to be noticed, with when they went down.
     unnoticed: VecDeque<(Time, VmId)>,
+    /// Once nothing runs and nothing is to arrive, the VMs that have not been up since.
+    awaited: Option<FxHashSet<usize>>,
     /// For each store, the VMs of its host.
     store_vms: Vec<Vec<VmId>>,
     processes: Slab<Process>,
@@ -66,6 +68,7 @@ impl<'a> World<'a> {
             availability: Availability::new(machines, &setup.scenario.cluster.failures, setup.scenario.seed),
             down_since: vec![Some(Time::ZERO); specs.len()],
             unnoticed: VecDeque::new(),
+            awaited: None,
             store_vms: setup.stores.iter().map(|store| on_host(&store.host)).collect(),
             processes: Slab::new(),
             keys: FxHashMap::default(),
@@ -89,9 +92,14 @@ impl<'a> World<'a> {
         let next = (self.agenda.next().unwrap_or(never))
             .min(self.transfers.next().unwrap_or(never))
             .min(self.unnoticed.front().map_or(never, |&(since, _)| since + self.model.detection));
-        // Machines can go on failing for ever, which helps no task that waits with all of them up.
-        let matters = next != never || self.availability.awaits_a_vm() || scheduler.poll_timeout().is_some();
+        // Machines can go on failing for ever, which helps no task that every one of them has passed over.
+        let matters = next != never || scheduler.poll_timeout().is_some() || self.awaits_a_vm();
         Some(next.min(self.availability.next().filter(|_| matters).unwrap_or(never))).filter(|&next| next != never)
+    }
+
+    fn awaits_a_vm(&mut self) -> bool {
+        self.availability.has_changes()
+            || !self.awaited.get_or_insert_with(|| self.availability.under_repair().collect()).is_empty()
     }
 
     /// Plays all that is due at `now`: transfers first, since a checkpoint commits before a failure strikes.
@@ -171,6 +179,7 @@ impl<'a> World<'a> {
         };
         let key = self.spawn(vm, memory, Some(Lifecycle::new(arrives, dispatch)), operation);
         self.keys.insert(dispatch.attempt, key);
+        self.awaited = None;
     }
 
     #[inline]
@@ -289,6 +298,7 @@ impl<'a> World<'a> {
             scheduler.handle(now, Event::VmLost(vm), out)?;
             self.obey(now, scheduler, out)?;
             self.down_since[index] = None;
+            self.awaited.iter_mut().for_each(|awaited| _ = awaited.remove(&index));
             let spec = self.machines.specs()[index].clone().into();
             scheduler.handle(now, Event::VmJoined { spec, attempts: Vec::new() }, out)?;
         }

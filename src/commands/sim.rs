@@ -1,7 +1,7 @@
 //! `gloudsim sim`: a scenario in virtual time.
 
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{Once, mpsc};
 
 use gloudsim_engine::record::Record;
 use gloudsim_engine::scheduler::Setup;
@@ -47,11 +47,16 @@ impl Sim {
         };
         if scenario.costs.are_all_constant() {
             profile_name = "constants".into();
+        } else if [scenario.costs.launch_s, scenario.costs.checkpoint_s, scenario.costs.restore_s] != [None; 3] {
+            profile_name += " and constants";
         }
-        let backend = if scenario.costs.checkpoint_s.is_some() { "constant" } else { profile.backend.name() };
+        let backend = if scenario.costs.are_all_constant() { "constant" } else { profile.backend.name() };
         let machines = match &scenario.cluster.machine_events {
             Some(path) => {
                 let trace = gloudsim_trace::machines(path, &scenario.import).map_err(trace_error)?;
+                // Once, though a sweep comes here for each of its runs.
+                static WARNED: Once = Once::new();
+                WARNED.call_once(|| trace.warnings.iter().for_each(|line| eprintln!("{line}")));
                 files.extend(trace.inputs);
                 Machines::of_trace(trace.specs, &trace.changes, prepared.origin, scenario.workload.time_scale)
             }

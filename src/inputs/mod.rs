@@ -68,7 +68,17 @@ impl RunArgs {
         scenario.import.format = self.format.clone().or(scenario.import.format);
         check_out_dir(&self.out, self.force)?;
         let source = Source::load(&scenario)?;
-        Inputs::new(scenario, source)
+        let inputs = Inputs::new(scenario, source)?;
+        let empty = inputs
+            .prepared
+            .workload
+            .tasks()
+            .is_empty()
+            .then(|| "no task is selected; see the workload's filters".into());
+        for line in inputs.scenario.warnings().into_iter().chain(empty) {
+            eprintln!("warning: {line}");
+        }
+        Ok(inputs)
     }
 }
 

@@ -98,6 +98,9 @@ fn apply(table: &mut Table, setting: &str, defaults: &Json) -> Result<(), String
         slot = match (slot, part.parse::<usize>()) {
             (Value::Table(table), Err(_)) => table.entry(part).or_insert_with(empty),
             (Value::Array(items), Ok(index)) => items.get_mut(index).ok_or(format!("the list has no item {index}"))?,
+            (_, Ok(_)) => {
+                return Err("the scenario has no such list; set a whole one, as in stores=[{name=\"a\"}]".into());
+            }
             _ => return Err(format!("there is nothing called `{part}` in that key")),
         };
     }

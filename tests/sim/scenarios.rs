@@ -83,3 +83,10 @@ fn the_manual_lists_every_key() {
         }
     }
 }
+
+#[test]
+fn a_key_that_has_no_effect_is_pointed_out() {
+    let dir = folder(&[]);
+    let warned = fail(&mut gloudsim(dir.path(), "sim --workload w.csv --out out --set checkpoint.interval_s=5"), 0);
+    assert!(warned.contains("checkpoint.interval_s has no effect without"), "{warned}");
+}

@@ -195,7 +195,11 @@ pub(super) fn validate_stores(stores: &[Store]) -> Result<(), ScenarioError> {
         let unique = stores[..index].iter().all(|other| other.name != store.name);
         let usable = !store.name.is_empty() && store.name != "ramdisk";
         require(unique && usable, "stores.name", "expected a different name for each store, other than \"ramdisk\"")?;
-        require(store.bandwidth_mib_s.is_none_or(positive), "stores.bandwidth_mib_s", "expected a number above 0")?;
+        require(
+            store.bandwidth_mib_s.is_none_or(|speed| positive(speed) && speed >= 0.01),
+            "stores.bandwidth_mib_s",
+            "expected 0.01 or more",
+        )?;
     }
     Ok(())
 }

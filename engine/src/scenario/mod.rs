@@ -6,6 +6,7 @@ mod import;
 mod pricing;
 mod run;
 mod spot;
+mod warnings;
 mod workload;
 
 use std::fmt::Display;

@@ -7,6 +7,9 @@ use super::{JobName, MAX_TASKS, NewTask, Task, Workload, WorkloadBuilder, predec
 use crate::scenario::{JobShape, ScenarioError, Unit, WorkloadSettings};
 use crate::{JobId, TaskId, random};
 
+/// The most dependencies that filtering may add. Dropping a barrier between two stages joins every pair of their tasks.
+const MAX_BRIDGES: usize = 50_000_000;
+
 /// The tasks that pass the filters, in the jobs that are drawn, with the dependencies that remain.
 pub(super) fn select(all: Workload, settings: &WorkloadSettings, seed: u64) -> Result<Workload, ScenarioError> {
     let kept = filter(&all, settings);
@@ -19,7 +22,7 @@ pub(super) fn select(all: Workload, settings: &WorkloadSettings, seed: u64) -> R
     let mut drawn = draw(pool, settings, seed)?;
     drawn.sort_unstable();
 
-    let bridged = bridge(&all, &kept);
+    let bridged = bridge(&all, &kept, &drawn)?;
     let mut builder = WorkloadBuilder::default();
     for copies in drawn.chunk_by(|a, b| a == b) {
         let job = copies[0];
@@ -104,12 +107,13 @@ fn draw(mut pool: Vec<(JobId, u64)>, settings: &WorkloadSettings, seed: u64) -> 
 }
 
 /// For each task, the numbers of the kept tasks that it waits for, directly or through tasks that were filtered out.
-fn bridge(all: &Workload, kept: &[bool]) -> Vec<Vec<u64>> {
+fn bridge(all: &Workload, kept: &[bool], jobs: &[JobId]) -> Result<Vec<Vec<u64>>, ScenarioError> {
     if !all.has_dependencies() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    let mut bridged = vec![Vec::new(); kept.len()];
-    for id in predecessors_first(all, all.task_ids()).expect("a workload has no cycle") {
+    let (mut bridged, mut added) = (vec![Vec::new(); kept.len()], 0);
+    let tasks = jobs.chunk_by(|a, b| a == b).flat_map(|copies| all.job_tasks(copies[0]));
+    for id in predecessors_first(all, tasks).expect("a workload has no cycle") {
         let mut numbers = Vec::new();
         for &predecessor in all.after(id) {
             if kept[predecessor.index()] {
@@ -120,7 +124,15 @@ fn bridge(all: &Workload, kept: &[bool]) -> Vec<Vec<u64>> {
         }
         numbers.sort_unstable();
         numbers.dedup();
+        added += numbers.len().saturating_sub(all.after(id).len());
+        if added > MAX_BRIDGES {
+            let problem = format!(
+                "filtering tasks out of job {} adds over {MAX_BRIDGES} dependencies",
+                all.job_name(all.task(id).job)
+            );
+            return Err(ScenarioError::new("workload.filter_unit", format!("{problem}; filter by \"job\"")));
+        }
         bridged[id.index()] = numbers;
     }
-    bridged
+    Ok(bridged)
 }

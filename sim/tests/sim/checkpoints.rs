@@ -105,3 +105,11 @@ fn a_ramdisk_counts_against_memory() {
     assert_eq!(places, [Place::Ramdisk, Place::Store(StoreId(0))]);
     assert!(run.ends()[1] > run.ends()[0]);
 }
+
+#[test]
+fn free_checkpoints_are_not_taken_without_end() {
+    for policy in ["young", "daly", "di"] {
+        let run = run(free(&format!("checkpoint.policy = '{policy}'")), "100000 fail=50050");
+        assert_eq!((run.tasks()[0].tally.checkpoints, run.split(0)[4]), (999, 50.0));
+    }
+}

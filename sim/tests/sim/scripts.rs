@@ -37,3 +37,10 @@ fn a_faulty_script_is_an_error_that_names_it() {
         assert!(error.contains(message), "{error}");
     }
 }
+
+#[test]
+fn a_task_that_every_vm_refuses_stalls_the_run_though_machines_go_on_failing() {
+    let settings = "scheduler.placement = 'script'; cluster = { vms = 100, failures.vm_mtbf_s = 100 }";
+    let run = scripted(settings, "fn score(task, vm) { () }", "5").unwrap();
+    assert_eq!(run.ending(), gloudsim_engine::record::Ending::Stalled);
+}

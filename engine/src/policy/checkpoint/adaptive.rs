@@ -141,7 +141,7 @@ impl CheckpointPolicy for Adaptive {
         let left = task.length().saturating_sub(attempt.snapshot());
         let time = attempt.grant().rate.time_for(left).as_f64();
         let pieces = formulas::di(time, view.cost().as_f64(), 0.0, rate * time).count as u64;
-        let interval = (pieces > 1).then(|| Work(left.0.div_ceil(pieces)));
+        let interval = (pieces > 1).then(|| view.bounded(Work(left.0.div_ceil(pieces))));
         Ok(Advice { interval, ramdisk: false, review: Some(Span::from_f64(band_ends - age)) })
     }
 

@@ -53,7 +53,9 @@ pub(super) struct Periodic(pub fn(f64, f64) -> f64, pub Failures);
 
 impl CheckpointPolicy for Periodic {
     fn plan(&mut self, view: &CheckpointView<'_>) -> Result<Advice, PolicyError> {
-        Ok(Advice::every(self.1.mtbf(&view.task).map(|mtbf| view.work_in(self.0(view.cost().as_f64(), mtbf)))))
+        Ok(Advice::every(
+            self.1.mtbf(&view.task).map(|mtbf| view.bounded(view.work_in(self.0(view.cost().as_f64(), mtbf)))),
+        ))
     }
 }
 
@@ -72,7 +74,7 @@ impl CheckpointPolicy for Di {
         let local = view.ramdisk.map(|costs| cut(costs, moved)).filter(|local| local.waste < shared.waste);
         let count = local.unwrap_or(shared).count as u64;
         // Rounded up, so that no sliver of work is left after the last piece.
-        let interval = (count > 1).then(|| Work(length.0.div_ceil(count)));
+        let interval = (count > 1).then(|| view.bounded(Work(length.0.div_ceil(count))));
         Ok(Advice { interval, ramdisk: local.is_some(), review: None })
     }
 }

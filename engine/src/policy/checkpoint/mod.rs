@@ -44,6 +44,12 @@ impl CheckpointView<'_> {
         self.place.restore.at(self.task.memory())
     }
 
+    /// An interval from a formula. Free checkpoints would be taken without pause, so they are held to a thousand a task.
+    #[inline]
+    fn bounded(&self, interval: Work) -> Work {
+        if self.cost() == Span::ZERO { interval.max(Work(self.task.length().0.div_ceil(1000))) } else { interval }
+    }
+
     /// The work that it does in so many seconds.
     #[inline]
     pub fn work_in(&self, seconds: f64) -> Work {
