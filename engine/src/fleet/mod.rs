@@ -15,7 +15,7 @@ use tree::{Room, Tree};
 
 use crate::power::PowerModel;
 use crate::scenario::VmSpec;
-use crate::{AttemptId, Cpu, Memory, Span, Time, VmId};
+use crate::{AttemptId, CheckpointId, Cpu, Memory, Span, Time, VmId};
 
 /// What a task needs of a VM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +66,8 @@ pub struct Vm {
     pub(crate) booked_cpu: Cpu,
     pub(crate) attempts: Slab<AttemptId>,
     pub(crate) core_seconds: f64,
+    /// The checkpoints that are kept on its ramdisk.
+    pub(crate) ramdisk: BTreeSet<CheckpointId>,
 }
 
 impl Vm {
@@ -123,6 +125,7 @@ pub struct Fleet {
     by_free_memory: OnceCell<BTreeSet<(Memory, VmId)>>,
     /// The declared sizes that no other exceeds in both memory and cores.
     largest: Vec<(Memory, Cpu)>,
+    revision: u64,
 }
 
 impl Fleet {
@@ -135,6 +138,7 @@ impl Fleet {
             least_cpu,
             by_free_memory: OnceCell::new(),
             largest: Vec::new(),
+            revision: 0,
         }
     }
 
@@ -234,13 +238,25 @@ impl Fleet {
             booked_cpu: Cpu::ZERO,
             attempts: Slab::new(),
             core_seconds: 0.0,
+            ramdisk: BTreeSet::new(),
         });
         (id, true)
     }
 
+    /// A number that grows whenever a VM changes other than by an attempt that comes or goes.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
     /// Changes a VM, and keeps the searches right.
-    #[inline]
     pub(crate) fn update<T>(&mut self, id: VmId, change: impl FnOnce(&mut Vm) -> T) -> T {
+        self.revision += 1;
+        self.book(id, change)
+    }
+
+    /// [`update`](Self::update) for what an attempt takes or gives back.
+    #[inline]
+    pub(crate) fn book<T>(&mut self, id: VmId, change: impl FnOnce(&mut Vm) -> T) -> T {
         let before = self.vm(id).free_memory();
         let result = change(&mut self.vms[id.index()]);
         let vm = &self.vms[id.index()];

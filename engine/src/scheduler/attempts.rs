@@ -39,7 +39,7 @@ impl Scheduler {
             counts.running += 1;
             counts.peak_running = counts.peak_running.max(counts.running);
         }
-        let seat = self.fleet.update(grant.vm, |vm| {
+        let seat = self.fleet.book(grant.vm, |vm| {
             vm.booked += grant.memory;
             vm.booked_cpu += grant.cpu;
             vm.attempts.insert(id) as u32
@@ -203,7 +203,7 @@ impl Scheduler {
         live.accounts.failures += u32::from(exit == Exit::Struck);
         let productive = attempt.restored.1 + attempt.progress.worked;
         self.stores.reassign(attempt.plan, Plan::default());
-        self.fleet.update(grant.vm, |vm| {
+        self.fleet.book(grant.vm, |vm| {
             vm.booked -= grant.memory + attempt.ramdisk_booked;
             vm.booked_cpu -= grant.cpu;
             vm.attempts.remove(attempt.seat as usize);

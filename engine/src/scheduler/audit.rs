@@ -24,6 +24,7 @@ impl Scheduler {
         }
         for saved in self.table.all_saved() {
             assert_eq!(saved.on_ramdisk(), saved.booked > Memory::ZERO, "a checkpoint books memory only on a ramdisk");
+            assert_eq!(saved.on_ramdisk(), self.fleet.vm(saved.vm).ramdisk.contains(&saved.checkpoint.id));
             booked[saved.vm.index()].0 += saved.booked;
         }
         for ((_, vm), sum) in self.fleet.vms().zip(booked) {

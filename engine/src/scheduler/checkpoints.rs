@@ -43,7 +43,7 @@ impl Scheduler {
         if wanted && booked == Memory::ZERO {
             // The booking lasts until that checkpoint is settled, since the VM may have begun it already.
             attempt.ramdisk_booked = size;
-            self.fleet.update(attempt.grant.vm, |vm| vm.booked += size);
+            self.fleet.book(attempt.grant.vm, |vm| vm.booked += size);
         }
         let plan = Plan { interval, store, ramdisk: wanted.then_some(attempt.settled + 1) };
         if let Some(delay) = advice.review {
@@ -105,7 +105,7 @@ impl Scheduler {
             return booked;
         }
         if booked > Memory::ZERO {
-            self.fleet.update(attempt.grant.vm, |vm| vm.booked -= booked);
+            self.fleet.book(attempt.grant.vm, |vm| vm.booked -= booked);
         }
         Memory::ZERO
     }
@@ -134,6 +134,9 @@ impl Scheduler {
         if live.ended || (place == Place::Ramdisk && self.fleet.vm(vm).revoked) {
             self.delete(&saved, out);
             return Ok(());
+        }
+        if place == Place::Ramdisk {
+            self.fleet.book(vm, |vm| vm.ramdisk.insert(checkpoint.id));
         }
         live.tally.checkpoints += 1;
         if work > live.most_saved {
@@ -197,7 +200,10 @@ impl Scheduler {
         let up = |vm: &VmId| self.fleet.vm(*vm).liveness == Liveness::Up;
         let mut by = Some(saved.vm).filter(up);
         if saved.on_ramdisk() {
-            self.fleet.update(saved.vm, |vm| vm.booked -= saved.booked);
+            self.fleet.update(saved.vm, |vm| {
+                vm.booked -= saved.booked;
+                vm.ramdisk.remove(&saved.checkpoint.id);
+            });
         } else if by.is_none() {
             by = self.fleet.vms().map(|(vm, _)| vm).find(up);
         }
@@ -233,11 +239,7 @@ impl Scheduler {
 
     /// Gives up every checkpoint on a VM's ramdisk.
     pub(super) fn lose_ramdisk(&mut self, vm: VmId, reason: &str, out: &mut Output) -> Outcome {
-        if self.costs.ramdisk.is_none() {
-            return Ok(());
-        }
-        let here = self.table.all_saved().filter(|saved| saved.on_ramdisk() && saved.vm == vm);
-        for id in here.map(|saved| saved.checkpoint.id).collect::<Vec<_>>() {
+        for id in self.fleet.vm(vm).ramdisk.clone() {
             self.lose_checkpoint(id, reason, out)?;
         }
         Ok(())

@@ -4,7 +4,7 @@ use super::table::{Attempt, Live, Stage, Table};
 use crate::fleet::{Fleet, Need};
 use crate::policy::Grant;
 use crate::workload::{Task, Workload};
-use crate::{AttemptId, Cpu, JobId, Memory, Span, TaskId, Time, Work};
+use crate::{AttemptId, Cpu, JobId, Memory, Span, TaskId, Time, VmId, Work};
 
 /// A run.
 #[derive(Clone, Copy)]
@@ -148,6 +148,16 @@ impl<'a> TaskView<'a> {
         self.live().map_or(Work::ZERO, Live::saved_work)
     }
 
+    /// The memory that its checkpoints hold on a VM's ramdisk.
+    pub fn on_ramdisk(&self, vm: VmId) -> Memory {
+        self.live()
+            .into_iter()
+            .flat_map(|live| &live.saved)
+            .filter(|saved| saved.vm == vm)
+            .map(|saved| saved.booked)
+            .sum()
+    }
+
     /// Its uptime in the attempts that are over.
     #[inline]
     pub fn uptime(&self) -> Span {
@@ -197,6 +207,11 @@ impl AttemptView<'_> {
     #[inline]
     pub fn grant(&self) -> Grant {
         self.attempt.grant
+    }
+
+    /// All the memory that it keeps from others on its VM, ramdisk checkpoints included.
+    pub fn memory_held(&self) -> Memory {
+        self.attempt.grant.memory + self.attempt.ramdisk_booked + self.task.on_ramdisk(self.attempt.grant.vm)
     }
 
     /// Whether it has begun to work.

@@ -41,8 +41,9 @@ impl Scheduler {
     fn reconcile(&mut self, vm: VmId, held: &[AttemptId], out: &mut Output) -> Outcome {
         let stale = held.iter().filter(|&&id| self.table.find(id).is_none());
         out.commands.extend(stale.map(|&id| (vm, Command::Order(id, Order::Stop))));
-        if self.costs.ramdisk.is_some() {
-            let here = self.table.all_saved().filter(|saved| saved.vm == vm);
+        for &id in &self.fleet.vm(vm).ramdisk {
+            let kept = self.table.get(id.attempt.task).into_iter().flat_map(|live| &live.saved);
+            let here = kept.filter(|saved| saved.checkpoint.id == id);
             out.commands.extend(here.filter_map(|saved| Some((vm, Command::Export(saved.checkpoint, saved.moving?)))));
         }
         let ours = self.fleet.vm(vm).attempts().filter_map(|id| self.table.find(id));

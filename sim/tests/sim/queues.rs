@@ -73,3 +73,13 @@ fn each_placement_picks_its_vm() {
     let on = |vm| spread.iter().filter(|&&other| other == vm).count();
     assert!((120..180).contains(&on(0)) && on(2) == 0);
 }
+
+#[test]
+fn priority_counts_what_a_victim_holds_on_the_ramdisk() {
+    let checkpoints = "checkpoint.policy = 'fixed'; checkpoint.interval_s = 50; checkpoint.storage = 'ramdisk'";
+    let run = run(
+        free(&format!("{ONE_VM}; scheduler.queue = 'priority'; {checkpoints}")),
+        "1000 mem=3; 10 mem=9 pri=9 at=520",
+    );
+    assert_eq!(run.ends(), [1030.0, 530.0]);
+}

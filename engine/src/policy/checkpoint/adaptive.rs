@@ -21,9 +21,12 @@ const FIRST_GUESS: f64 = 20.0;
 const CLASS_WEIGHTS: [f64; 3] = [1.0, 1.0, 10.0];
 /// How long a class remembers.
 const CLASS_MEMORY: f64 = 100.0;
-/// The factor of a job that has not failed lately. It is far below 1, since most failures come in a few jobs' bursts.
-const JOB_PRIOR: f64 = 0.125;
-/// How much that prior weighs.
+/// The first guess at the factor of a job that has not failed lately, and its weight. The factor is then learnt: it stays
+/// far below 1 where failures come in a few jobs' bursts, and goes to 1 where they are independent.
+const CALM_GUESS: (f64, f64) = (0.125, 2.0);
+/// A job is calm once its recent failures have faded to this.
+const CALM: f64 = 0.1;
+/// How much that factor weighs in a job's own.
 const JOB_WEIGHT: f64 = 0.5;
 /// How long a job remembers.
 const JOB_MEMORY: f64 = 1.0 / 32.0;
@@ -73,8 +76,10 @@ pub(super) struct Adaptive {
     unit: f64,
     classes: FxHashMap<Class, Evidence>,
     jobs: FxHashMap<JobId, Job>,
-    /// Each attempt's classes from broad to narrow, and its class's rate when it was last planned.
-    attempts: FxHashMap<AttemptId, ([Class; 3], f64)>,
+    /// The failures in calm jobs, over the number that their classes led one to expect.
+    calm: Evidence,
+    /// Each attempt's classes from broad to narrow, its class's rate, and whether its job was calm, as last planned.
+    attempts: FxHashMap<AttemptId, ([Class; 3], f64, bool)>,
 }
 
 impl Adaptive {
@@ -85,6 +90,7 @@ impl Adaptive {
             unit: unit.max(1e-3),
             classes: Default::default(),
             jobs: Default::default(),
+            calm: Evidence::default(),
             attempts: Default::default(),
         }
     }
@@ -95,13 +101,27 @@ impl Adaptive {
         job
     }
 
+    fn calm(&mut self, task: &TaskView<'_>) -> &mut Evidence {
+        self.calm.advance(task.now().as_f64(), self.unit * CLASS_MEMORY)
+    }
+
+    fn factor(&mut self, task: &TaskView<'_>) -> f64 {
+        let prior = self.calm(task).rate(CALM_GUESS.0, CALM_GUESS.1);
+        self.job(task).evidence.rate(prior, JOB_WEIGHT)
+    }
+
     /// Ends an attempt's exposure, with so many failures.
     fn leave(&mut self, task: &TaskView<'_>, attempt: AttemptId, failures: f64) {
-        let Some((classes, rate)) = self.attempts.remove(&attempt) else { return };
+        let Some((classes, rate, calm)) = self.attempts.remove(&attempt) else { return };
         for class in classes {
             let evidence =
                 self.classes.entry(class).or_default().advance(task.now().as_f64(), self.unit * CLASS_MEMORY);
             evidence.flow -= 1.0;
+            evidence.failures += failures;
+        }
+        if calm {
+            let evidence = self.calm(task);
+            evidence.flow -= rate;
             evidence.failures += failures;
         }
         let evidence = &mut self.job(task).evidence;
@@ -120,10 +140,12 @@ impl Adaptive {
             evidence.flow += 1.0;
             rate = evidence.rate(rate, weight);
         }
-        self.attempts.insert(attempt, (classes, rate));
         let evidence = &mut self.job(task).evidence;
         evidence.flow += rate;
-        rate * evidence.rate(JOB_PRIOR, JOB_WEIGHT)
+        let calm = evidence.failures < CALM;
+        self.calm(task).flow += if calm { rate } else { 0.0 };
+        self.attempts.insert(attempt, (classes, rate, calm));
+        rate * self.factor(task)
     }
 }
 
@@ -150,8 +172,8 @@ impl CheckpointPolicy for Adaptive {
             Observation::Vacated(attempt, _, Exit::Finished) => self.leave(task, attempt, 0.0),
             Observation::Vacated(attempt, ..) => {
                 self.leave(task, attempt, 1.0);
+                let factor = self.factor(task);
                 let job = self.job(task);
-                let factor = job.evidence.rate(JOB_PRIOR, JOB_WEIGHT);
                 let risen = factor > job.planned * RISE;
                 job.planned = if risen { factor } else { job.planned.min(factor) };
                 return risen;

@@ -23,14 +23,15 @@ impl Reservation {
     pub fn on(id: VmId, need: &Need, run: &RunView<'_>) -> Option<Reservation> {
         let vm = Some(run.fleet().vm(id)).filter(|vm| vm.is_open())?;
         let attempts = vm.attempts().filter_map(|attempt| run.attempt(attempt));
-        let mut ends: Vec<_> = attempts.map(|attempt| (attempt.expected_end(), attempt.grant())).collect();
-        ends.sort_by_key(|&(end, _)| end);
+        let mut ends: Vec<_> =
+            attempts.map(|attempt| (attempt.expected_end(), attempt.memory_held(), attempt.grant().cpu)).collect();
+        ends.sort_by_key(|&(end, ..)| end);
         let (mut start, mut memory, mut cpu) = (run.now(), vm.free_memory(), vm.free_cpu());
-        for (end, grant) in ends {
+        for (end, its_memory, its_cpu) in ends {
             if memory >= need.memory && cpu >= need.cpu && end > start {
                 break;
             }
-            (start, memory, cpu) = (end, memory + grant.memory, cpu + grant.cpu);
+            (start, memory, cpu) = (end, memory + its_memory, cpu + its_cpu);
         }
         let enough = memory >= need.memory && cpu >= need.cpu;
         enough.then(|| Reservation { vm: id, start, spare: (memory - need.memory, cpu - need.cpu) })

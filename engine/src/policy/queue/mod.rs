@@ -95,7 +95,7 @@ impl Queued {
     fn serve(&mut self, ticket: Ticket, task: &TaskView<'_>, vm: VmId) -> Decision {
         self.line.remove(ticket);
         if self.when_blocked == WhenBlocked::Preempt {
-            self.preemption.placed(task);
+            self.preemption.placed(task, vm);
         }
         Decision::Place(ticket.task, Grant::as_asked(task, vm), None)
     }
@@ -138,8 +138,8 @@ impl Allocator for Queued {
                 let rank = self.queue.rank(task)?;
                 self.line.insert(Ticket { rank, release: task.release(), task: task.id() });
             }
-            Observation::Vacated(attempt, ..) if self.when_blocked == WhenBlocked::Preempt => {
-                self.preemption.vacated(task, attempt);
+            Observation::Vacated(attempt, vm, _) if self.when_blocked == WhenBlocked::Preempt => {
+                self.preemption.vacated(task, attempt, vm);
             }
             _ => {}
         }

@@ -3,21 +3,26 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::policy::{RunView, TaskView};
-use crate::{AttemptId, Cpu, Memory, Time, VmId};
+use crate::{AttemptId, Memory, TaskId, Time, VmId};
 
 /// The order in which attempts are given up: lowest priority first, then the newest task, which has least to lose.
 type Victim = (u32, Reverse<Time>, AttemptId);
 
 #[derive(Debug, Default)]
 pub(super) struct Preemption {
-    running: BTreeSet<Victim>,
+    running: BTreeSet<(Victim, VmId)>,
+    by_vm: FxHashMap<VmId, BTreeSet<Victim>>,
     /// Chosen, and not yet ordered to stop.
     chosen: Vec<AttemptId>,
-    /// Chosen, and not yet gone. No more are chosen meanwhile.
-    leaving: Vec<AttemptId>,
+    /// Chosen, and not yet gone with their ramdisk checkpoints. No more are chosen meanwhile.
+    leaving: Vec<(AttemptId, VmId)>,
+    /// A head for which no VM had enough to give up, and the fleet's revision then.
+    hopeless: Option<(TaskId, u64)>,
+    /// The VMs that attempts have left since, which are the only ones worth another look.
+    vacated: Vec<VmId>,
 }
 
 fn victim(task: &TaskView<'_>, attempt: AttemptId) -> Victim {
@@ -25,46 +30,61 @@ fn victim(task: &TaskView<'_>, attempt: AttemptId) -> Victim {
 }
 
 impl Preemption {
-    pub fn placed(&mut self, task: &TaskView<'_>) {
-        self.running.insert(victim(task, task.next_attempt()));
+    pub fn placed(&mut self, task: &TaskView<'_>, vm: VmId) {
+        let victim = victim(task, task.next_attempt());
+        self.running.insert((victim, vm));
+        self.by_vm.entry(vm).or_default().insert(victim);
+        self.hopeless.take_if(|(head, _)| *head == task.id());
     }
 
-    pub fn vacated(&mut self, task: &TaskView<'_>, attempt: AttemptId) {
-        self.running.remove(&victim(task, attempt));
-        self.leaving.retain(|&other| other != attempt);
+    pub fn vacated(&mut self, task: &TaskView<'_>, attempt: AttemptId, vm: VmId) {
+        self.running.remove(&(victim(task, attempt), vm));
+        self.by_vm.entry(vm).or_default().remove(&victim(task, attempt));
+        self.vacated.extend(self.hopeless.map(|_| vm));
     }
 
     /// The next attempt to stop so that `head` fits.
     pub fn next(&mut self, head: &TaskView<'_>, run: &RunView<'_>) -> Option<AttemptId> {
+        self.leaving.retain(|&(attempt, vm)| {
+            let task = run.task(attempt.task);
+            run.attempt(attempt).is_some() || (task.running().next().is_none() && task.on_ramdisk(vm) > Memory::ZERO)
+        });
         if self.leaving.is_empty() {
-            self.chosen = self.choose(head, run).unwrap_or_default();
-            self.leaving.clone_from(&self.chosen);
+            let (state, vacated) = (Some((head.id(), run.fleet().revision())), std::mem::take(&mut self.vacated));
+            let enough = |vm| Some((self.choose_on(vm, head, run)?, vm));
+            let found = if self.hopeless == state {
+                vacated.into_iter().find_map(enough)
+            } else {
+                let mut tried = FxHashSet::default();
+                let lower = self.running.iter().take_while(|(victim, _)| victim.0 < head.priority());
+                lower.map(|&(_, vm)| vm).filter(|&vm| tried.insert(vm)).find_map(enough)
+            };
+            self.hopeless = state.filter(|_| found.is_none());
+            let (chosen, vm) = found?;
+            self.leaving = chosen.iter().map(|&attempt| (attempt, vm)).collect();
+            self.chosen = chosen;
         }
         self.chosen.pop()
     }
 
-    /// Goes through the victims in order until those on one VM are enough, and spares any of them that it then can.
-    fn choose(&self, head: &TaskView<'_>, run: &RunView<'_>) -> Option<Vec<AttemptId>> {
-        let need = head.need();
-        let mut freed = FxHashMap::<VmId, (Memory, Cpu)>::default();
-        let lower = self.running.iter().take_while(|victim| victim.0 < head.priority());
-        let grants = lower.filter_map(|&(_, _, id)| Some((id, run.attempt(id)?.grant())));
-        let (seen, vm) = grants.clone().enumerate().find_map(|(seen, (_, grant))| {
-            let vm = run.fleet().vm(grant.vm);
-            let (memory, cpu) = freed.entry(grant.vm).or_insert((vm.free_memory(), vm.free_cpu()));
-            *memory += grant.memory;
-            *cpu += grant.cpu;
-            (vm.is_open() && *memory >= need.memory && *cpu >= need.cpu).then_some((seen, grant.vm))
-        })?;
-        let (mut memory, mut cpu) = freed[&vm];
-        let on_vm: Vec<_> = grants.take(seen + 1).filter(|(_, grant)| grant.vm == vm).collect();
-        let needed = on_vm.into_iter().rev().filter(|(_, grant)| {
-            let spared = memory - grant.memory >= need.memory && cpu - grant.cpu >= need.cpu;
+    /// Goes through a VM's victims in order until they are enough, and spares any of them that it then can.
+    fn choose_on(&self, id: VmId, head: &TaskView<'_>, run: &RunView<'_>) -> Option<Vec<AttemptId>> {
+        let (need, vm) = (head.need(), Some(run.fleet().vm(id)).filter(|vm| vm.is_open())?);
+        let (mut memory, mut cpu, mut taken) = (vm.free_memory(), vm.free_cpu(), Vec::new());
+        let mut lower = self.by_vm.get(&id)?.iter().take_while(|victim| victim.0 < head.priority());
+        while memory < need.memory || cpu < need.cpu {
+            let attempt = run.attempt(lower.next()?.2)?;
+            (memory, cpu) = (memory + attempt.memory_held(), cpu + attempt.grant().cpu);
+            taken.push(attempt);
+        }
+        let needed = taken.into_iter().rev().filter(|attempt| {
+            let without = (memory - attempt.memory_held(), cpu - attempt.grant().cpu);
+            let spared = without.0 >= need.memory && without.1 >= need.cpu;
             if spared {
-                (memory, cpu) = (memory - grant.memory, cpu - grant.cpu);
+                (memory, cpu) = without;
             }
             !spared
         });
-        Some(needed.map(|(id, _)| id).collect())
+        Some(needed.map(|attempt| attempt.id()).collect())
     }
 }
