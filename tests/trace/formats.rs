@@ -19,9 +19,13 @@ M1,1,j_3,1,Running,10,0,100,0.2
 #[test]
 fn alibaba_tasks_keep_their_graph() {
     let loaded = load(&[("a.csv", BATCH_TASK)]);
-    let kept = "j_1,1,10,10,64,1,0,,\nj_1,3,11,0,0,0.5,0,,\nj_1,4,10,40,160,0.5,0,,1 3\nj_1,5,12,3,0,0,0,,\n";
+    let kept = "j_1,1,10,10,64,1,0,,\nj_1,3,11,0,0,0.5,0,,\nj_1,4,10,30,160,0.5,0,,1 3\nj_1,5,12,3,0,0,0,,\n";
     assert_eq!(rows(&loaded), kept);
     assert_eq!(dropped(&loaded), [("in a job whose dependencies form a cycle", 2), ("failed", 1), ("not finished", 1)]);
+
+    assert!(
+        loaded.report.notes[1].starts_with("each of the 4 tasks has the size of one instance, and the trace ran 14")
+    );
 
     let instances = "ins_1,M1,j_1,1,Terminated,12,19,m_1,1,1,80,90,0.1,0.2\nins_2,M1,j_1,1,Failed,11,20,m_2,1,2,9,9,9,9\n\
                      ins_2,M1,j_1,1,Terminated,15,18,m_3,2,2,60,90,0.2,0.2\n";
@@ -32,6 +36,15 @@ fn alibaba_tasks_keep_their_graph() {
     assert_refused(&[("b.csv", instances)], "also give Alibaba 2018 batch_task");
     assert_refused(&[("a.csv", BATCH_TASK.repeat(2))], "line 9: task \"J4_2_3_9\" of job \"j_1\" is also on line 1");
     assert_refused(&[("a.csv", BATCH_TASK.replace("Running", "Done"))], "line 8: `status`");
+}
+
+#[test]
+fn an_alibaba_task_does_not_work_while_it_waits_for_another() {
+    let stages = [("M1", 10, 20), ("R2_1", 10, 23), ("R3_2", 10, 22), ("R4_3", 10, 30), ("R5_4", 35, 40)];
+    let text = stages.map(|(name, start, end)| format!("{name},1,j,1,Terminated,{start},{end},100,1\n")).concat();
+    let loaded = load(&[("a.csv", text)]);
+    let lengths: Vec<_> = loaded.workload.tasks().iter().map(|task| task.length.as_f64()).collect();
+    assert_eq!(lengths, [10.0, 3.0, 0.0, 7.0, 5.0]);
 }
 
 #[test]
@@ -63,6 +76,7 @@ fn seeded_failures_follow_their_means() {
     let only_one = stats("--mtbf-s 1=20");
     assert_eq!(mtbf(&only_one, 0), None);
     assert_eq!(only_one, stats("--mtbf-s 1=20"));
+    assert!(stats("--mtbf-s 3=20")["import"]["notes"][0].as_str().unwrap().starts_with("no task has priority 3"));
     assert_ne!(only_one, stats("--mtbf-s 1=20 --seed 1"));
     assert!(fail(&mut gloudsim(folder.path(), "trace stats w.csv --mtbf-s 0.000001"), 2).contains("expected at most"));
     common::succeed(&mut gloudsim(folder.path(), "trace import w.csv --mtbf-s 500 --out f.csv"));

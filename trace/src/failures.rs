@@ -5,18 +5,25 @@ use gloudsim_engine::workload::{Failure, FailureKind, NewTask, Workload, Workloa
 use gloudsim_engine::{Span, random};
 use rand_distr::{Distribution, Weibull};
 
-use crate::TraceError;
+use crate::{ImportReport, TraceError};
 
 /// More failures than this come from a mean in the wrong unit, and would take long to draw.
 const MAX_FAILURES: f64 = 200e6;
 
 /// Gives each task failures whose gaps follow the law of its priority.
-pub(crate) fn add(workload: &Workload, settings: &SeededFailures) -> Result<Workload, TraceError> {
+pub(crate) fn add(
+    workload: &Workload,
+    settings: &SeededFailures,
+    report: &mut ImportReport,
+) -> Result<Workload, TraceError> {
     let refuse = |problem: String| Err(TraceError::Request(format!("import.failures: {problem}")));
     if workload.failure_count() > 0 {
         return refuse(format!("the workload has {} failures of its own; expected none", workload.failure_count()));
     }
     let means = settings.by_priority();
+    for priority in means.keys().filter(|&&priority| workload.tasks().iter().all(|task| task.priority != priority)) {
+        report.notes.push(format!("no task has priority {priority}, so its mean time between failures is not used"));
+    }
     let mean = |priority| means.get(&priority).copied().or(settings.mtbf_s).map(Span::as_f64);
     let expected: f64 =
         workload.tasks().iter().filter_map(|task| Some(task.length.as_f64() / mean(task.priority)?)).sum();

@@ -63,7 +63,7 @@ pub fn load_watched(
         Format::Swf => swf::import(&import, &mut report),
     }?;
     if settings.failures.are_wanted() {
-        workload = failures::add(&workload, &settings.failures)?;
+        workload = failures::add(&workload, &settings.failures, &mut report)?;
     }
     report.close(&workload);
     Ok(Loaded { workload, report, inputs })

@@ -25,7 +25,16 @@ const END: Column = Column::required("end_time").at(6);
 
 pub(crate) const BATCH_TASK: Layout = Layout {
     name: "Alibaba 2018 batch_task",
-    columns: &[TASK, JOB, STATUS, START, END, Column::required("plan_cpu").at(7), Column::required("plan_mem").at(8)],
+    columns: &[
+        TASK,
+        JOB,
+        STATUS,
+        START,
+        END,
+        Column::required("plan_cpu").at(7),
+        Column::required("plan_mem").at(8),
+        Column::required("instance_num").at(1),
+    ],
     shapes: &["t?t?tnn??"],
 };
 
@@ -53,11 +62,13 @@ struct Entry {
     job: Name,
     name: Name,
     line: u64,
-    /// When it started and how long it ran, or why it is of no use.
-    run: Result<(Time, Work), &'static str>,
+    /// When it started and ended, or why it is of no use.
+    run: Result<(Time, Time), &'static str>,
     cpu: Option<Cpu>,
     /// As a share of a machine.
     memory: Option<f64>,
+    /// How many instances the row stands for.
+    copies: u32,
 }
 
 /// A row of `batch_task`, with what its instances add.
@@ -95,7 +106,7 @@ impl Mean {
     }
 }
 
-fn entry(row: &Row<'_>) -> Result<Entry, TraceError> {
+fn entry(row: &Row<'_>, kind: Kind) -> Result<Entry, TraceError> {
     let name = |column: usize| match row.text(column)? {
         "" => Err(row.field_error(column, "expected a name")),
         name => Ok(Name::from_slice(name.as_bytes())),
@@ -110,7 +121,7 @@ fn entry(row: &Row<'_>) -> Result<Entry, TraceError> {
         () if !is("terminated") || end == Time::ZERO => Err("not finished"),
         () if start == Time::ZERO => Err("started before the trace began"),
         () if end < start => Err("ending before their start"),
-        () => Ok((start, Work(end.since(start).0))),
+        () => Ok((start, end)),
     };
     // The trace writes -1 and 101 for a value that is not valid.
     let valid = |column: usize, most: f64| match row.optional(column)? {
@@ -119,12 +130,13 @@ fn entry(row: &Row<'_>) -> Result<Entry, TraceError> {
         Some(_) => Err(row.field_error(column, format!("expected 0 to {most}, or -1 for unknown"))),
     };
     let (cpu, memory) = (valid(5, 1e6)?.map(Cpu::from_f64), valid(6, 100.0)?);
-    Ok(Entry { name: name(0)?, job: name(1)?, line: row.line(), run, cpu, memory })
+    let copies = if kind == Kind::BatchTask { row.optional(7)?.unwrap_or(1) } else { 1 };
+    Ok(Entry { name: name(0)?, job: name(1)?, line: row.line(), run, cpu, memory, copies })
 }
 
 fn read(source: &Source, out: &Outlet<Vec<Entry>>) -> Result<(), TraceError> {
     let mut table = source.table()?;
-    out.send_all(|| table.next_row()?.map(|row| entry(&row)).transpose())
+    out.send_all(|| table.next_row()?.map(|row| entry(&row, source.kind)).transpose())
 }
 
 pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<Workload, TraceError> {
@@ -148,11 +160,21 @@ pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<W
     }
     add_instances(import, &mut stages, report)?;
     let mut builder = WorkloadBuilder::with_capacity(stages.len());
+    let mut instances = 0;
     for job in stages.chunk_by(|a, b| a.entry.job == b.entry.job) {
-        add_job(job, import.settings, &mut builder, report)?;
+        instances += add_job(job, import.settings, &mut builder, report)?;
     }
     drop(stages);
-    Ok(builder.finish()?)
+    let workload = builder.finish()?;
+    let tasks = workload.tasks().len() as u64;
+    report.count("instances that the kept tasks had in the trace", instances);
+    if instances > tasks {
+        report.notes.push(format!(
+            "each of the {tasks} tasks has the size of one instance, and the trace ran {instances}; \
+             the workload has the trace's job graphs, but not its load"
+        ));
+    }
+    Ok(workload)
 }
 
 impl Stage {
@@ -168,7 +190,9 @@ impl Stage {
 fn add_instances(import: &Import<'_>, stages: &mut [Stage], report: &mut ImportReport) -> Result<(), TraceError> {
     let sources = import.table(Kind::BatchInstance);
     let Some(first) = sources.first() else {
-        report.notes.push("without batch_instance, a task's length includes the time for which it waited".into());
+        report
+            .notes
+            .push("without batch_instance, a task's length includes any time for which it waited for a machine".into());
         return Ok(());
     };
     let (mut rows, mut matched) = (0, 0);
@@ -178,9 +202,9 @@ fn add_instances(import: &Import<'_>, stages: &mut [Stage], report: &mut ImportR
             let key = (&entries[0].job[..], &entries[0].name[..]);
             let Ok(position) = stages.binary_search_by(|stage| stage.key().cmp(&key)) else { continue };
             matched += entries.len() as u64;
-            for (entry, (_, length)) in entries.iter().filter_map(|entry| Some((entry, entry.run.ok()?))) {
+            for (entry, (start, end)) in entries.iter().filter_map(|entry| Some((entry, entry.run.ok()?))) {
                 let instances = stages[position].instances.get_or_insert_default();
-                instances.longest = instances.longest.max(length);
+                instances.longest = instances.longest.max(between(start, end));
                 instances.cpu.add(entry.cpu.map(Cpu::as_f64));
                 instances.memory.add(entry.memory);
             }
@@ -197,29 +221,36 @@ fn add_instances(import: &Import<'_>, stages: &mut [Stage], report: &mut ImportR
     Ok(())
 }
 
+/// Returns how many instances the kept tasks had.
 fn add_job(
     job: &[Stage],
     settings: &ImportSettings,
     builder: &mut WorkloadBuilder,
     report: &mut ImportReport,
-) -> Result<(), TraceError> {
+) -> Result<u64, TraceError> {
     let names: Vec<&[u8]> = job.iter().map(|stage| &stage.entry.name[..]).collect();
     let graph = match Graph::of(&names) {
         Ok(graph) => graph,
         Err(reason) => {
             report.drop_tasks(reason, job.len() as u64);
-            return Ok(());
+            return Ok(0);
         }
     };
     report.count("dependencies on a task that the trace lacks, ignored", graph.missing);
     let name = JobName::from(&*String::from_utf8_lossy(&job[0].entry.job));
     // What a task waits for, with each dropped task replaced by what that waited for.
     let mut after = vec![Vec::new(); job.len()];
+    // When the last of those ended.
+    let mut ready = vec![Time::ZERO; job.len()];
     for &index in &graph.order {
         let mut numbers = Vec::new();
         for &parent in &graph.parents[index] {
+            ready[index] = ready[index].max(ready[parent]);
             match job[parent].entry.run {
-                Ok(_) => numbers.push(graph.numbers[parent]),
+                Ok((_, end)) => {
+                    numbers.push(graph.numbers[parent]);
+                    ready[index] = ready[index].max(end);
+                }
                 Err(_) => numbers.extend_from_slice(&after[parent]),
             }
         }
@@ -229,15 +260,19 @@ fn add_job(
     }
     let mut by_number: Vec<usize> = (0..job.len()).collect();
     by_number.sort_unstable_by_key(|&index| graph.numbers[index]);
+    let mut copies = 0;
     for index in by_number {
         let Stage { entry, instances, .. } = &job[index];
-        let (submit, length) = match entry.run {
+        let (submit, end) = match entry.run {
             Ok(run) => run,
             Err(reason) => {
                 report.drop_tasks(reason, 1);
                 continue;
             }
         };
+        copies += u64::from(entry.copies);
+        // A task starts when it is registered. A replay waits for its predecessors itself, so that wait is no work.
+        let length = between(submit.max(ready[index]).min(end), end);
         let instances = instances.as_deref();
         let cpu = instances.and_then(|seen| seen.cpu.get()).map(Cpu::from_f64).or(entry.cpu);
         let memory = instances.and_then(|seen| seen.memory.get()).or(entry.memory);
@@ -254,5 +289,9 @@ fn add_job(
         };
         builder.push(&name, task)?;
     }
-    Ok(())
+    Ok(copies)
+}
+
+fn between(start: Time, end: Time) -> Work {
+    Work(end.since(start).0)
 }
