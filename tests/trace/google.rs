@@ -94,6 +94,7 @@ fn damage_is_never_read_in_silence() {
     assert_refused(&[("a.csv.gz", gzip(&early)), ("b.csv", early.clone().into())], "given twice");
     let packed = gzip(&early);
     assert_refused(&[("a.csv.gz", &packed[..packed.len() - 9])], "cut off");
+    assert_refused(&[("a.gz", &packed[..packed.len() - 9]), ("b.gz", &gzip(&late))], "cut off");
     assert_refused(&[("a.csv", &early[..early.len() - 20])], "line 14");
     assert_refused(&[("a.csv", early.replacen(",0,user", ",x,user", 1))], "line 1: ");
     assert_refused(&[("a.csv", early.replace(",5,user", ",9,user"))], "line 8: `event_type` is \"9\"");

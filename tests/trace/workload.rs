@@ -22,6 +22,7 @@ fn every_way_of_saving_gives_the_same_tasks() {
         clean.replace(',', " , "),
         clean.replace(',', "|"),
         format!("Demand for job lengths, week 3\n# by us\n\n{}{CLEAN}# end\n", HEADER.to_uppercase()),
+        format!("Week,3,,,,,,,\n{clean}"),
         clean.replace("web", &format!("{HEADER}web")),
         clean.replace(",,\n", "\n"),
         clean.replace(",,\n", ",NA,NULL\n"),
@@ -49,6 +50,10 @@ fn bad_files_are_refused_with_their_line() {
         ("", "it is empty"),
         ("job,lenght_s\n1,2\n", "line 1: unknown column \"lenght_s\"; did you mean `length_s`?"),
         ("job,length_s,memory_gb\n1,2,3\n", "did you mean `memory_mib`?"),
+        ("job,length (µs)\n1,2\n", "did you mean `length_s`?"),
+        ("job,length_s,CPU (%)\n1,2,50\n", "did you mean `cpu`?"),
+        ("a,5\nb,6\njob,length_s\nweb,7\n", "line 1: the line stands above the header"),
+        ("job;length_s;after\n1;1;\n1;1;\n1;1;1,0\n", "line 4: `after` is \"1,0\": it could be one task"),
         ("job,length_s,prio\n1,2,3\n", "did you mean `priority`?"),
         ("job,length_s,LENGTH_S\n1,2,3\n", "two columns are called"),
         ("job,cpu\n1,2\n", "there is no column `length_s`"),
@@ -81,6 +86,15 @@ fn bad_files_are_refused_with_their_line() {
     assert_refused(&[("w.csv", b"job,length_s\nM\xfcller,1\n")], "expected text in UTF-8");
     let endless = format!("job,length_s\n{}", "x".repeat(gloudsim_trace::table::MAX_LINE_BYTES + 9));
     assert_refused(&[("w.csv", endless)], "line 2: the line, or a quote in it, goes on past the limit");
+}
+
+#[test]
+fn no_tasks_of_a_folder_are_passed_over() {
+    let with =
+        |name, bytes: &[u8], message| assert_refused(&[("a.csv", &b"job,length_s\n1,5\n"[..]), (name, bytes)], message);
+    with("b.txt", b"job,lenght_s\n2,5\n", "did you mean `length_s`?");
+    with("b.xlsx", b"PK\x03\x04", "save the sheet as CSV");
+    with("b", &gzip("job,length_s\n2,5\n")[..20], "cut off");
 }
 
 #[test]

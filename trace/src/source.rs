@@ -27,7 +27,9 @@ pub(crate) enum Found {
     Table(Source),
     /// Something known that holds no tasks, with the error for a user who names it.
     Other(TraceError),
-    /// Nothing known, with what is wrong with it.
+    /// Something that may well hold tasks and cannot be read, with what is wrong with it.
+    Stranger(TraceError),
+    /// Nothing known, with the error for a user who names it.
     Unknown(TraceError),
 }
 
@@ -71,7 +73,7 @@ pub(crate) fn identify(path: &Path, format: Option<Format>) -> Result<Found, Tra
     let is_table_file = named_like_a_table(path);
     let hinted: Vec<Kind> = kinds().filter(|kind| is_table_file && kind.file_name().is_some_and(named)).collect();
     let head = match Head::read(path) {
-        Err(error) if !is_table_file && error.is_bad_input() => return Ok(Found::Unknown(error)),
+        Err(error) if !is_table_file && error.is_bad_input() => return Ok(Found::Stranger(error)),
         head => head?,
     };
     let table = |kind, encoding| Ok(Found::Table(Source { path: path.into(), kind, encoding }));
@@ -98,9 +100,11 @@ pub(crate) fn identify(path: &Path, format: Option<Format>) -> Result<Found, Tra
     if let Some(kind) = hinted.first() {
         return Err(head.explain(kind.layout()));
     }
-    Ok(Found::Unknown(match format {
+    let near_miss = head.near_miss(kinds().map(Kind::layout));
+    let found = if is_table_file || near_miss.is_some() { Found::Stranger } else { Found::Unknown };
+    Ok(found(match format {
         Some(format) => head.explain(format.main_table().layout()),
-        None => head.near_miss(kinds().map(Kind::layout)).unwrap_or_else(|| {
+        None => near_miss.unwrap_or_else(|| {
             let problem = format!(
                 "{}; expected a workload file with a header and {}, or a trace: Google 2011 or 2019, Alibaba 2018 or SWF",
                 head.describe(),
@@ -112,9 +116,10 @@ pub(crate) fn identify(path: &Path, format: Option<Format>) -> Result<Found, Tra
 }
 
 /// Whether a file is named like a table, so that in a folder it cannot be passed over in silence.
-pub(crate) fn named_like_a_table(path: &Path) -> bool {
+fn named_like_a_table(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.starts_with("part-") || [".csv", ".tsv", ".json", ".swf", ".parquet"].iter().any(|word| name.contains(word))
+    name.starts_with("part-")
+        || [".csv", ".tsv", ".json", ".swf", ".parquet", ".gz"].iter().any(|word| name.contains(word))
 }
 
 /// What a file is, if it is known and no cluster trace.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::kind::{Format, Kind};
-use crate::source::{Found, Source, identify, named_like_a_table};
+use crate::source::{Found, Source, identify};
 use crate::{TraceError, input};
 
 /// A trace's folder holds a folder for each table. The limit also ends a loop of links.
@@ -19,7 +19,7 @@ const MAX_FILES: usize = 100_000;
 pub(crate) struct Survey {
     /// The tables, in order of name.
     pub(crate) sources: Vec<Source>,
-    /// Files in folders that are named like tables and are none that is known.
+    /// Files in folders that may be tables and cannot be read.
     pub(crate) strangers: Vec<TraceError>,
     /// Files in folders that are known and hold no tasks.
     others: Vec<TraceError>,
@@ -33,12 +33,12 @@ impl Survey {
         files.sort_by_cached_key(|(path, _)| natural_key(path));
         let found: Vec<_> = files.par_iter().map(|(path, _)| identify(path, format)).collect();
         let mut survey = Survey { sources: Vec::new(), strangers: Vec::new(), others: Vec::new() };
-        for ((path, named), found) in files.iter().zip(found) {
+        for ((_, named), found) in files.iter().zip(found) {
             match found? {
                 Found::Table(source) => survey.sources.push(source),
                 Found::Other(error) => survey.others.push(error),
-                Found::Unknown(error) if *named => return Err(error),
-                Found::Unknown(error) if named_like_a_table(path) => survey.strangers.push(error),
+                Found::Stranger(error) | Found::Unknown(error) if *named => return Err(error),
+                Found::Stranger(error) => survey.strangers.push(error),
                 Found::Unknown(_) => {}
             }
         }

@@ -76,6 +76,10 @@ pub(super) fn read_failures(text: &[u8], notation: &Notation, out: &mut Vec<Fail
 /// Appends the task numbers of a field such as `0 1`, and returns how many there are.
 pub(super) fn read_after(text: &[u8], out: &mut Vec<u64>) -> Result<u32, String> {
     let before = out.len();
+    if let Some(first) = text.strip_suffix(b",0").filter(|first| first.iter().all(u8::is_ascii_digit)) {
+        let first = String::from_utf8_lossy(first);
+        return Err(format!("it could be one task with a decimal comma, or two; write `{first}` or `{first} 0`"));
+    }
     for item in items(text).flat_map(|item| item.split(|&byte| byte == b',')) {
         // A column of single numbers and blanks comes out of pandas as floats.
         let number = utf8(item.strip_suffix(b".0").unwrap_or(item))?.parse();

@@ -119,9 +119,29 @@ impl Head {
 #[derive(Default)]
 struct Above {
     flaw: Option<(u64, String)>,
+    /// Each line that holds a number, and what its fields are.
+    lines: Vec<(u64, Vec<Field>)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Field {
+    Empty,
+    Text,
+    Number,
 }
 
 impl Above {
+    /// The first line that would be a row if it stood under this header, as rows do in a file that was sorted.
+    fn stray_row(&self, layout: &Layout, places: &Places) -> Option<(u64, String)> {
+        let required = layout.columns.iter().zip(places).filter(|(column, _)| column.required);
+        let (line, _) = self.lines.iter().find(|(_, fields)| {
+            let mut values = required.clone().map(|(_, place)| place.and_then(|place| fields.get(place)));
+            values.clone().any(|field| field == Some(&Field::Number))
+                && values.all(|field| field.is_some_and(|&field| field != Field::Empty))
+        })?;
+        Some((*line, "the line stands above the header, and could be a title or a row; delete it, or move it".into()))
+    }
+
     fn next(&mut self, layout: &Layout, delimiter: u8, record: Record<'_>) -> Option<Start> {
         let (width, line) = (record.width(), record.line);
         let start = |first_line, width, places, flaw| Start {
@@ -136,7 +156,7 @@ impl Above {
         let found = layout.find(record.fields());
         let is_prose = is_remark(record) && delimiter == BLANKS;
         if layout.lacking(&found).next().is_none() && found.iter().any(Option::is_some) && !is_prose {
-            let flaw = self.flaw.take().filter(|_| is_published(layout));
+            let flaw = if layout.shapes.is_empty() { self.stray_row(layout, &found) } else { self.flaw.take() };
             return Some(Start {
                 names: names(record),
                 header: record.bytes.into(),
@@ -145,6 +165,14 @@ impl Above {
         }
         if is_remark(record) || is_numbering(record) {
             return None;
+        }
+        if layout.shapes.is_empty() && record.fields().any(is_number) {
+            let kind = |field: &[u8]| match field {
+                [] => Field::Empty,
+                _ if is_number(field) => Field::Number,
+                _ => Field::Text,
+            };
+            self.lines.push((line, record.fields().map(kind).collect()));
         }
         // Bars without a header are a table in a text about something else.
         if let Some(width) = layout.shape_of(record).filter(|_| delimiter != b'|') {
@@ -163,10 +191,6 @@ impl Above {
         }
         None
     }
-}
-
-fn is_published(layout: &Layout) -> bool {
-    !layout.shapes.is_empty()
 }
 
 fn names(record: Record<'_>) -> Vec<String> {

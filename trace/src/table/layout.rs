@@ -48,7 +48,7 @@ impl Column {
 
     /// Whether `name` is this column's with a slip of the hand, or with another unit or none.
     fn resembles(&self, name: &str) -> bool {
-        let plain = |name: &str| letters(name.as_bytes()).take(64).map(char::from).collect::<String>();
+        let plain = |name: &str| letters(name.as_bytes()).take(64).collect::<String>();
         let (ours, theirs) = (plain(self.name), plain(name));
         let stem = self.name.split_once('_').map_or(self.name, |(stem, _)| stem);
         let slips = if ours.len() > 5 { 2 } else { 1 };
@@ -59,8 +59,12 @@ impl Column {
     }
 }
 
-fn letters(name: &[u8]) -> impl Iterator<Item = u8> {
-    name.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase)
+/// A name without its case and punctuation. What may be a unit stays, as in `length (µs)` and `cpu (%)`.
+fn letters(name: &[u8]) -> impl Iterator<Item = char> {
+    let all = name
+        .utf8_chunks()
+        .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|&byte| byte.into())));
+    all.filter(|&letter| letter.is_alphanumeric() || letter == '%').map(|letter| letter.to_ascii_lowercase())
 }
 
 /// A kind of table.
