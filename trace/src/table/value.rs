@@ -32,9 +32,8 @@ impl Notation {
     /// Reads a finite number of either sign.
     #[inline(always)]
     pub(crate) fn signed(&self, text: &[u8]) -> Result<f64, String> {
-        match plain_decimal(text) {
-            Some((number, false)) => Ok(number),
-            Some((number, true)) if self.mark.get() == Some(b'.') => Ok(number),
+        match fast_float2::parse::<f64, _>(text) {
+            Ok(number) if number.is_finite() && (self.mark.get() == Some(b'.') || !text.contains(&b'.')) => Ok(number),
             _ => self.any_number(text),
         }
     }
@@ -92,63 +91,6 @@ pub(super) fn is_number(field: &[u8]) -> bool {
         && str::from_utf8(field).is_ok_and(|text| under_marks(text, '.', ',').or(under_marks(text, ',', '.')).is_some())
 }
 
-/// Reads up to 15 digits with at most one point, and says whether there was one. Both operands of the division are
-/// exact, so the result is the nearest float.
-#[inline(always)]
-fn plain_decimal(text: &[u8]) -> Option<(f64, bool)> {
-    const POWERS: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-    // Traces are full of shares such as `0.02499`, whose varying lengths would defeat the prediction of a loop.
-    if let (4..=8, Some(first @ [b'0', b'.', ..]), Some(last)) =
-        (text.len(), text.first_chunk::<4>(), text.last_chunk::<4>())
-    {
-        let padding = 8 * (8 - text.len());
-        let whole = u64::from(u32::from_le_bytes(*first)) << padding | u64::from(u32::from_le_bytes(*last)) << 32;
-        let without_point = whole ^ u64::from(b'.' ^ b'0') << (padding + 8);
-        let digits = eight_digits(without_point | ZEROS & ((1 << padding) - 1))?;
-        return Some((digits as i64 as f64 / POWERS[text.len() - 2], true));
-    }
-    if text.len() > 15 || !text.last()?.is_ascii_digit() {
-        return None;
-    }
-    let (mut digits, mut decimals) = (0i64, 0);
-    for (index, &byte) in text.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
-            b'.' if decimals == 0 => decimals = text.len() - index - 1,
-            _ => return None,
-        }
-    }
-    Some((digits as f64 / POWERS[decimals], decimals > 0))
-}
-
-/// Reads 1 to 19 digits, which cannot overflow.
-#[inline(always)]
-fn plain_integer(text: &[u8]) -> Option<u64> {
-    if text.is_empty() || text.len() > 19 {
-        return None;
-    }
-    let (eights, rest) = text.as_chunks::<8>();
-    let mut number = 0;
-    for eight in eights {
-        number = number * 100_000_000 + eight_digits(u64::from_le_bytes(*eight))?;
-    }
-    rest.iter().try_fold(number, |number, byte| byte.is_ascii_digit().then(|| number * 10 + u64::from(byte - b'0')))
-}
-
-const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
-
-/// Reads eight digits at once: checks each byte, then adds up pairs, fours and the whole.
-#[inline(always)]
-fn eight_digits(bytes: u64) -> Option<u64> {
-    let digits = bytes.wrapping_sub(ZEROS);
-    if (digits | bytes.wrapping_add(0x4646_4646_4646_4646)) & 0x8080_8080_8080_8080 != 0 {
-        return None;
-    }
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some((fours * 10_000 + (fours >> 32)) & 0xffff_ffff)
-}
-
 /// What a field can be read as.
 pub trait Value: Sized {
     /// Reads a field that is not empty. The error says what was expected.
@@ -178,7 +120,7 @@ impl Value for Signed {
 impl Value for u64 {
     #[inline]
     fn read(text: &[u8], notation: &Notation) -> Result<u64, String> {
-        plain_integer(text).map_or_else(|| any_integer(text, notation), Ok)
+        atoi_simd::parse_pos::<u64, false>(text).or_else(|_| any_integer(text, notation))
     }
 }
 
