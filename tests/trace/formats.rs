@@ -24,7 +24,7 @@ fn alibaba_tasks_keep_their_graph() {
     assert_eq!(dropped(&loaded), [("in a job whose dependencies form a cycle", 2), ("failed", 1), ("not finished", 1)]);
 
     assert!(
-        loaded.report.notes[1].starts_with("each of the 4 tasks has the size of one instance, and the trace ran 14")
+        loaded.report.notes[1].starts_with("each of the 4 tasks has the size of one instance, and the trace ran 5;")
     );
 
     let instances = "ins_1,M1,j_1,1,Terminated,12,19,m_1,1,1,80,90,0.1,0.2\nins_2,M1,j_1,1,Failed,11,20,m_2,1,2,9,9,9,9\n\
