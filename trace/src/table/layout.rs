@@ -42,13 +42,9 @@ impl Column {
         Column { omissible: true, ..self }
     }
 
-    fn is_called(&self, name: &[u8]) -> bool {
-        [self.name].iter().chain(self.aliases).any(|known| letters(known.as_bytes()).eq(letters(name)))
-    }
-
     /// Whether `name` is this column's with a slip of the hand, or with another unit or none.
     fn resembles(&self, name: &str) -> bool {
-        let plain = |name: &str| letters(name.as_bytes()).take(64).collect::<String>();
+        let plain = |name: &str| letters(name.as_bytes()).chars().take(64).collect::<String>();
         let (ours, theirs) = (plain(self.name), plain(name));
         let stem = self.name.split_once('_').map_or(self.name, |(stem, _)| stem);
         let slips = if ours.len() > 5 { 2 } else { 1 };
@@ -60,11 +56,11 @@ impl Column {
 }
 
 /// A name without its case and punctuation. What may be a unit stays, as in `length (µs)` and `cpu (%)`.
-fn letters(name: &[u8]) -> impl Iterator<Item = char> {
+fn letters(name: &[u8]) -> String {
     let all = name
         .utf8_chunks()
         .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|&byte| byte.into())));
-    all.filter(|&letter| letter.is_alphanumeric() || letter == '%').map(|letter| letter.to_ascii_lowercase())
+    all.filter(|&letter| letter.is_alphanumeric() || letter == '%').map(|letter| letter.to_ascii_lowercase()).collect()
 }
 
 /// A kind of table.
@@ -84,10 +80,15 @@ pub(crate) type Places = Vec<Option<usize>>;
 
 impl Layout {
     /// Where the columns are among `names`.
-    pub(crate) fn find<'a>(&self, names: impl Iterator<Item = &'a [u8]> + Clone) -> Places {
+    pub(crate) fn find<'a>(&self, names: impl Iterator<Item = &'a [u8]>) -> Places {
+        let names: Vec<String> = names.map(letters).collect();
+        let place = |known: &str| {
+            let known = letters(known.as_bytes());
+            names.iter().position(|name| *name == known)
+        };
         // A column's own name goes before an alias.
-        let own = |column: &Column| names.clone().position(|name| column.or(&[]).is_called(name));
-        let any = |column: &Column| own(column).or_else(|| names.clone().position(|name| column.is_called(name)));
+        let any =
+            |column: &Column| place(column.name).or_else(|| column.aliases.iter().copied().filter_map(place).min());
         self.columns.iter().map(any).collect()
     }
 
@@ -106,7 +107,7 @@ impl Layout {
             let shown = quoted(name.as_bytes());
             for (column, found) in self.columns.iter().zip(places) {
                 match found {
-                    Some(other) if letters(names[*other].as_bytes()).eq(letters(name.as_bytes())) => {
+                    Some(other) if letters(names[*other].as_bytes()) == letters(name.as_bytes()) => {
                         return Err(format!("two columns are called {shown}; expected one"));
                     }
                     // Published traces have many columns that are not read, with names much like those that are.
