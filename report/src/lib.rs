@@ -20,4 +20,4 @@ pub use plots::{comparison_page, run_page};
 pub use statistics::Quantiles;
 pub use stored::{Comparison, StoredRun, default_settings, settings};
 pub use summary::{Summariser, Summary, TimeTotals};
-pub use table::csv_line;
+pub use table::{csv_line, csv_table};

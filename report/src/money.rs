@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use gloudsim_engine::record::{Deal, TaskRecord, TaskState};
+use gloudsim_engine::scenario::{PricedScheduler, Scenario};
 use gloudsim_engine::workload::Workload;
 use gloudsim_engine::{JobId, Money, Time};
 
@@ -39,16 +40,22 @@ impl Account {
         Some(self.payment?.0 as f64 / least.0 as f64)
     }
 
-    /// For a job with deadlines: whether it did not finish, or any of its tasks ended after its own.
-    pub(crate) fn late(&self) -> Option<bool> {
-        self.deadline.map(|_| self.past_a_deadline || self.unfinished)
+    /// Where the scheduler sets `deadlines`: whether the job did not finish, or any of its tasks ended after its own.
+    pub(crate) fn late(&self, deadlines: bool) -> Option<bool> {
+        deadlines.then_some(self.past_a_deadline || self.unfinished)
     }
+}
+
+/// Whether every job has a deadline. One that never got a share has no deal to say so, and is late all the same.
+pub(crate) fn sets_deadlines(scenario: &Scenario) -> bool {
+    scenario.pricing.scheduler == PricedScheduler::MinPayment
 }
 
 /// Totals over the jobs of a run.
 #[derive(Clone, Debug)]
 pub(crate) struct Books {
     workload: Arc<Workload>,
+    deadlines: bool,
     /// The deal of the task whose record comes next.
     pub(crate) deal: Option<Deal>,
     /// The jobs of which some tasks have ended, and how many.
@@ -61,9 +68,19 @@ pub(crate) struct Books {
 }
 
 impl Books {
-    pub(crate) fn new(workload: Arc<Workload>) -> Books {
+    pub(crate) fn new(workload: Arc<Workload>, scenario: &Scenario) -> Books {
         let (deal, open, payment, per, per_squared, max_per, late_jobs) = Default::default();
-        Books { workload, deal, open, payment, per, per_squared, max_per, late_jobs }
+        Books {
+            workload,
+            deadlines: sets_deadlines(scenario),
+            deal,
+            open,
+            payment,
+            per,
+            per_squared,
+            max_per,
+            late_jobs,
+        }
     }
 
     pub(crate) fn add(&mut self, task: &TaskRecord) {
@@ -78,7 +95,7 @@ impl Books {
         self.per.add(account.per());
         self.per_squared.add(account.per().map(|per| per * per));
         self.max_per = self.max_per.into_iter().chain(account.per()).reduce(f64::max);
-        if let Some(late) = account.late() {
+        if let Some(late) = account.late(self.deadlines) {
             *self.late_jobs.get_or_insert_default() += u64::from(late);
         }
     }

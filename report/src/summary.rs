@@ -62,7 +62,7 @@ pub struct Summary {
     pub max_per: Option<f64>,
     /// Jain's index of the PERs.
     pub fairness: Option<f64>,
-    /// The jobs that had a deadline of their own and did not finish by it.
+    /// Under a scheduler that sets deadlines, the jobs that did not finish by theirs.
     pub late_jobs: Option<u64>,
     /// The bill for rented VMs.
     pub bill_usd: Option<f64>,
@@ -118,6 +118,13 @@ impl TimeTotals {
     }
 }
 
+/// Each part's percentage.
+impl fmt::Display for TimeTotals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.percentages().map(|(name, percent)| format!("{percent:.2}% {name}")).join(", "))
+    }
+}
+
 /// Makes a [`Summary`] of a run's records, and writes no file.
 #[derive(Clone, Debug)]
 pub struct Summariser {
@@ -157,7 +164,7 @@ impl Summariser {
             wpr_without_queue: Mean::default(),
             wpr_of_failed: Mean::default(),
             wprs: WprCounts::default(),
-            books: info.scenario.pricing.is_on().then(|| Books::new(info.prepared.workload.clone())),
+            books: info.scenario.pricing.is_on().then(|| Books::new(info.prepared.workload.clone(), &info.scenario)),
             bill: None,
             energy_j: None,
             peak_running: 0,
@@ -256,7 +263,18 @@ fn counted<'a>(counts: impl IntoIterator<Item = (u64, &'a str)>) -> impl Iterato
     counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, label)| format!("{count} {label}"))
 }
 
+/// The [`counted`] labels, to carry a list on.
+fn more_counts<'a>(counts: impl IntoIterator<Item = (u64, &'a str)>) -> String {
+    counted(counts).map(|text| format!(", {text}")).collect()
+}
+
 impl Summary {
+    /// How many tasks ended in each state, in words.
+    pub(crate) fn states(&self) -> String {
+        let others = [(self.unfinished, "unfinished"), (self.rejected, "rejected"), (self.abandoned, "abandoned")];
+        format!("{} of {} finished{}", self.finished, self.tasks, more_counts(others))
+    }
+
     /// What a reader must know before trusting the figures: an early end, and faults.
     pub fn warnings(&self) -> Vec<String> {
         let early = match self.ending {
@@ -288,16 +306,15 @@ impl Summary {
 /// The closing summary of a run.
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let others = [(self.unfinished, "unfinished"), (self.rejected, "rejected"), (self.abandoned, "abandoned")];
-        let others: String = counted(others).map(|text| format!(", {text}")).collect();
-        writeln!(f, "Tasks      {} of {} finished{others}", self.finished, self.tasks)?;
+        writeln!(f, "Tasks      {}", self.states())?;
         let Summary { makespan_s, vms, peak_running, failures, checkpoints, attempts, .. } = self;
         writeln!(
             f,
             "Run        {makespan_s:.1} s on {vms} VMs, up to {peak_running} tasks at once ({})",
             self.setting()
         )?;
-        writeln!(f, "Events     {attempts} attempts, {failures} failures, {checkpoints} checkpoints")?;
+        let rare = more_counts([(self.preemptions, "preemptions")]);
+        writeln!(f, "Events     {attempts} attempts, {failures} failures, {checkpoints} checkpoints{rare}")?;
         if let (Some(mean), Some(Quantiles { min, p5, p50, .. })) = (self.mean_wpr, self.wpr_quantiles) {
             write!(f, "Mean WPR   {mean:.4}")?;
             if let Some(mean) = self.mean_wpr_without_queue {
@@ -310,8 +327,7 @@ impl fmt::Display for Summary {
             writeln!(f, "\nWPR        median {p50:.4}, 5th percentile {p5:.4}, least {min:.4}")?;
         }
         if self.time_split.wall_s > 0.0 {
-            let share = |(name, percent)| format!("{percent:.2}% {name}");
-            writeln!(f, "Wall time  {}", self.time_split.percentages().map(share).join(", "))?;
+            writeln!(f, "Wall time  {}", self.time_split)?;
         }
         if let Some(payment) = self.payment_usd {
             let per = self.mean_per.map(|per| format!(", mean PER {per:.4}")).unwrap_or_default();

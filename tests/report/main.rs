@@ -28,7 +28,8 @@ fn write_project(dir: &Path) {
         format!("{job},{},{},{length},{},{},{failure}\n", index % 3, job * 30, 16 << (index % 4), job % 3)
     };
     let tasks: String = (0..60).map(task).collect();
-    std::fs::write(dir.join("w.csv"), format!("job,task,submit_s,length_s,memory_mib,priority,failures\n{tasks}")).unwrap();
+    std::fs::write(dir.join("w.csv"), format!("job,task,submit_s,length_s,memory_mib,priority,failures\n{tasks}"))
+        .unwrap();
     std::fs::write(dir.join("s.toml"), SCENARIO).unwrap();
 }
 

@@ -101,21 +101,44 @@ fn a_folder_that_cannot_be_trusted_is_refused() {
 fn perfetto_slices_nest_in_their_attempts() {
     let project = project();
     let dir = project.path();
-    let summary = sim(dir, "run", "--set cluster.failures.vm_mtbf_s=200 --set cluster.failures.repair_s=20 --set deadline_s=700");
+    let summary =
+        sim(dir, "run", "--set cluster.failures.vm_mtbf_s=200 --set cluster.failures.repair_s=20 --set deadline_s=700");
     assert_eq!(summary["disturbed"], true);
     succeed(&mut gloudsim(dir, "report run --perfetto trace.json"));
     let trace: Value = serde_json::from_str(&read(dir, "trace.json")).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
-    let mut threads = HashMap::new();
-    for event in events.iter().filter(|event| ["B", "E", "X"].map(Value::from).contains(&event["ph"])) {
-        let (open, reached) = threads.entry(event["tid"].to_string()).or_insert((false, 0));
-        let start = event["ts"].as_u64().unwrap();
-        assert!(*open == (event["ph"] != "B") && start >= *reached, "{event}");
-        (*open, *reached) = (event["ph"] != "E", start + event["dur"].as_u64().unwrap_or(0));
+    assert!(events.iter().all(|event| ["M", "C", "X", "i"].map(Value::from).contains(&event["ph"])));
+    let mut slices: Vec<_> = events.iter().filter(|event| event["ph"] == "X").collect();
+    let at = |event: &Value, key: &str| event[key].as_u64().unwrap();
+    // Perfetto's own order.
+    slices.sort_by_key(|slice| (at(slice, "ts"), std::cmp::Reverse(at(slice, "dur"))));
+    let (mut threads, mut attempts) = (HashMap::new(), 0);
+    for slice in slices {
+        let (attempt_end, part_end) = threads.entry(at(slice, "tid")).or_insert((0, 0));
+        let (start, end) = (at(slice, "ts"), at(slice, "ts") + at(slice, "dur"));
+        if slice["args"]["attempt"].is_null() {
+            assert!(start >= *part_end && end <= *attempt_end, "{slice}");
+            *part_end = end;
+        } else {
+            assert!(start >= *attempt_end || start == end, "{slice}");
+            *attempt_end = end.max(*attempt_end);
+            attempts += 1;
+        }
     }
-    assert!(threads.values().all(|(open, _)| !open));
-    assert_eq!(summary["attempts"], events.iter().filter(|event| event["ph"] == "B").count());
+    assert_eq!(summary["attempts"], attempts);
     assert_eq!(summary["checkpoints"], events.iter().filter(|event| event["name"] == "checkpoint").count());
+}
+
+#[test]
+fn a_job_that_never_got_a_share_is_late() {
+    let project = project();
+    let dir = project.path();
+    std::fs::write(dir.join("w.csv"), "job,length_s,cpu\n1,100,1\n2,100,1\n3,100,1\n").unwrap();
+    let sets = "--set pricing.scheduler=min-payment --set pricing.payment.deadline=[1,1] --set deadline_s=50";
+    let summary = sim(dir, "run", &format!("{sets} --set cluster.vms=1 --set cluster.cores=1"));
+    assert!(summary["attempts"].as_u64() < Some(3) && summary["late_jobs"] == 3, "{summary}");
+    assert!(rows(dir.join("run/jobs.csv")).iter().all(|job| job["late"] == "1"));
+    assert!(read(dir, "run/report.html").contains("<dt>Late jobs</dt><dd>3</dd>"));
 }
 
 /// Runs in a copy of a page, and leaves what the browser laid out in its title.
@@ -134,7 +157,8 @@ fn a_browser_draws_every_plot_and_keeps_names_as_text() {
     }
     let project = project();
     let (dir, name) = (project.path(), "=<img src=x onerror=console.error(1)>");
-    let scenario = format!("{}[[stores]]\nname = '{name}'\n[[cluster.groups]]\nname = '{name}'\nvms = 2\n", read(dir, "s.toml"));
+    let scenario =
+        format!("{}[[stores]]\nname = '{name}'\n[[cluster.groups]]\nname = '{name}'\nvms = 2\n", read(dir, "s.toml"));
     std::fs::write(dir.join("s.toml"), scenario).unwrap();
     sim(dir, "run", "");
     succeed(gloudsim(dir, "sim s.toml --set checkpoint.policy=none --out").arg(name));
@@ -142,15 +166,20 @@ fn a_browser_draws_every_plot_and_keeps_names_as_text() {
     succeed(&mut gloudsim(dir, "sweep s.toml --vary checkpoint.policy=young,none --set workload.jobs=9 --out sweep"));
     assert!(read(dir, "run/plots/store-use.csv").contains(&format!(",'{name},")));
 
-    for (folder, least) in [("run", 11), ("comparison", 11), ("sweep", 7)] {
+    for (folder, least) in [("run", 11), ("comparison", 10), ("sweep", 7)] {
         let page = read(dir, &format!("{folder}/report.html"));
         let plots = page.matches("<figure").count();
         assert!(plots >= least, "{folder} has {plots} plots");
         std::fs::write(dir.join("probe.html"), page + PROBE).unwrap();
-        let flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --enable-logging=stderr --dump-dom";
+        let flags =
+            "--headless --no-sandbox --disable-gpu --disable-background-networking --enable-logging=stderr --dump-dom";
         let mut browser = Command::new("chromium");
         browser.args(flags.split(' ')).arg("--host-resolver-rules=MAP * ~NOTFOUND").env("HOME", dir);
-        let output = browser.arg(format!("--user-data-dir={}", dir.join("profile").display())).arg(dir.join("probe.html")).output().unwrap();
+        let output = browser
+            .arg(format!("--user-data-dir={}", dir.join("profile").display()))
+            .arg(dir.join("probe.html"))
+            .output()
+            .unwrap();
         let (dom, log) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
         assert!(dom.contains(&format!("<title>drawn {plots}, injected 0</title>")), "{folder}: {dom:.400}\n{log}");
         let console: Vec<_> = log.lines().filter(|line| line.contains("CONSOLE")).collect();

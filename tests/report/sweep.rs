@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::common::{fail, gloudsim, json, number, rows, succeed};
 use crate::{project, read, replace_in};
 
-pub const SWEEP: &str = "sweep s.toml --set workload.jobs=8 --vary checkpoint.policy=none,young --vary costs.restore_s=1,20";
+pub const SWEEP: &str =
+    "sweep s.toml --set workload.jobs=8 --vary checkpoint.policy=none,young --vary costs.restore_s=1,20";
 
 fn summaries(dir: &Path) -> Vec<PathBuf> {
     std::fs::read_dir(dir.join("summaries")).unwrap().map(|entry| entry.unwrap().path()).collect()
@@ -17,7 +18,9 @@ fn intervals_are_those_of_single_runs_paired_by_seed() {
     let dir = project.path();
     succeed(&mut gloudsim(dir, &format!("{SWEEP} --seeds 3 --set seed=4 --out sweep")));
     let wpr = |policy: &str, seed| {
-        let sets = format!("--set workload.jobs=8 --set costs.restore_s=20 --set checkpoint.policy={policy} --set seed={seed}");
+        let sets = format!(
+            "--set workload.jobs=8 --set costs.restore_s=20 --set checkpoint.policy={policy} --set seed={seed}"
+        );
         json(&mut gloudsim(dir, &format!("sim s.toml {sets} --out one --force")))["mean_wpr"].as_f64().unwrap()
     };
     let young = [4, 5, 6].map(|seed| wpr("young", seed));
@@ -26,7 +29,9 @@ fn intervals_are_those_of_single_runs_paired_by_seed() {
     let table = rows(dir.join("sweep/results.csv"));
     let keys = ["checkpoint.policy", "costs.restore_s", "metric", "baseline", "seeds"];
     let row = table.iter().find(|row| keys.map(|key| &*row[key]) == ["young", "20", "mean_wpr", "none", "3"]).unwrap();
-    for (values, columns) in [(young, ["mean", "low", "high"]), (differences, ["difference", "difference_low", "difference_high"])] {
+    for (values, columns) in
+        [(young, ["mean", "low", "high"]), (differences, ["difference", "difference_low", "difference_high"])]
+    {
         let mean = values.iter().sum::<f64>() / 3.0;
         let margin = 4.302_652_73 * (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / 2.0 / 3.0).sqrt();
         assert!(margin > 1e-4);
@@ -44,6 +49,16 @@ fn seeds_that_vary_nothing_give_no_interval() {
     assert!(text.contains("In 2 of 2 scenarios every seed gave the same result"), "{text}");
     let table = rows(project.path().join("sweep/results.csv"));
     assert!(table.iter().all(|row| row["low"].is_empty() && row["difference_low"].is_empty()));
+}
+
+#[test]
+fn a_column_of_decimals_never_begins_with_an_integer() {
+    let project = project();
+    let dir = project.path();
+    succeed(&mut gloudsim(dir, "sweep s.toml --vary costs.launch_s=0,0.123 --seeds 1 --out sweep"));
+    let (run, result) = (&rows(dir.join("sweep/runs.csv"))[0], &rows(dir.join("sweep/results.csv"))[0]);
+    assert_eq!([&run["costs.launch_s"], &result["costs.launch_s"], &run["tasks"]], ["0.0", "0.0", "60"]);
+    assert!(run["startup_s"].ends_with(".0"), "{run:?}");
 }
 
 #[test]
@@ -112,10 +127,15 @@ fn a_live_sweep_keeps_each_run() {
     let dir = project.path();
     std::fs::write(dir.join("short.csv"), "job,length_s,memory_mib,failures\n1,0.4,1,0.2:kill\n").unwrap();
     let sets = "--set checkpoint.backend=native --set checkpoint.interval_s=0.15 --set cluster.vms=1";
-    let args = format!("sweep --live --workload short.csv {sets} --vary checkpoint.policy=none,fixed --seeds 1 --out sweep");
+    let args =
+        format!("sweep --live --workload short.csv {sets} --vary checkpoint.policy=none,fixed --seeds 1 --out sweep");
     succeed(&mut gloudsim(dir, &args));
     let runs = rows(dir.join("sweep/runs.csv"));
-    assert_eq!(runs.iter().map(|run| number(run, "checkpoints") > 0.0).collect::<Vec<_>>(), [false, true]);
+    assert_eq!(runs.iter().map(|run| number(run, "failures")).collect::<Vec<_>>(), [1.0, 1.0]);
+    for run in &runs {
+        let scenario = read(dir, &format!("sweep/runs/{}/scenario.toml", run["run"]));
+        assert!(scenario.contains(&format!("policy = \"{}\"", run["checkpoint.policy"])), "{scenario}");
+    }
     assert!(runs.iter().all(|run| read(dir, &format!("sweep/runs/{}/summary.json", run["run"])).contains("\"live\"")));
     assert_eq!(json(&mut gloudsim(dir, &format!("{args} --shard 1/1")))["done_before"], 2);
 }
@@ -126,7 +146,10 @@ fn a_live_sweep_uses_the_agents_that_join() {
     let dir = project.path();
     std::fs::write(dir.join("short.csv"), "job,length_s,memory_mib\n1,0.1,1\n").unwrap();
     let address = format!("unix:{}", dir.join("master.sock").display());
-    let mut agent = gloudsim(dir, &format!("agent --master {address} --name own --work-dir agent")).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let mut agent = gloudsim(dir, &format!("agent --master {address} --name own --work-dir agent"))
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
     let sets = "--set checkpoint.backend=native --set checkpoint.policy=none --set cluster.vms=1";
     let args = format!("sweep --live --listen {address} --wait-s 60 --workload short.csv {sets} --seeds 2 --out sweep");
     let output = gloudsim(dir, &args).output();

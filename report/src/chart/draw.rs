@@ -97,7 +97,8 @@ fn placed(chart: &Chart) -> Vec<Series> {
 
 /// Whether a series stands beside others within each category.
 fn is_dodged(chart: &Chart, series: &Series) -> bool {
-    (series.mark == Mark::Bars && !chart.stacked) || (series.mark == Mark::Estimates && !chart.x.categories.is_empty())
+    let among_categories = series.mark == Mark::Estimates && !chart.x.categories.is_empty();
+    !series.points.is_empty() && (among_categories || (series.mark == Mark::Bars && !chart.stacked))
 }
 
 fn font(size: i32, style: FontStyle) -> TextStyle<'static> {

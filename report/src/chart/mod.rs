@@ -19,7 +19,7 @@ mod scale;
 pub use page::Page;
 pub use scale::grouped;
 
-use crate::table::csv_line;
+use crate::table::csv_table;
 
 /// A chart. Its series take the Okabe-Ito colours in turn, each with a dash pattern and a marker of its own.
 ///
@@ -94,6 +94,13 @@ impl Chart {
     pub fn log_y(mut self) -> Chart {
         self.y.log = true;
         self
+    }
+
+    /// Makes the y axis logarithmic if the points so far span more than two powers of ten, and else starts it at 0.
+    pub(crate) fn log_y_if_spread(self) -> Chart {
+        let values = || self.series.iter().flat_map(|series| &series.points).map(|point| point.y);
+        let (least, most) = (values().fold(f64::MAX, f64::min), values().fold(0.0, f64::max));
+        if least > 0.0 && most > 100.0 * least { self.log_y() } else { self.reach_y(0.0) }
     }
 
     /// Widens the x axis to reach `value`.
@@ -183,21 +190,19 @@ impl Chart {
     }
 
     /// The data, one row for each point.
-    pub fn csv(&self) -> String {
+    pub fn csv<'a>(&'a self) -> String {
         let ranged = self.series.iter().flat_map(|series| &series.points).any(|point| point.range.is_some());
         let header = ["series", &self.x.label, &self.y.label, "low", "high"];
-        let mut csv = csv_line(&header[..if ranged { 5 } else { 3 }], &[]);
-        for series in &self.series {
-            for point in &series.points {
-                let (low, high) = point.range.unwrap_or((f64::NAN, f64::NAN));
-                let numbers = &[point.x, point.y, low, high][..if ranged { 4 } else { 2 }];
-                csv += &match self.x.categories.get(point.x.round() as usize) {
-                    Some(category) => csv_line(&[&series.label, category], &numbers[1..]),
-                    None => csv_line(&[&series.label], numbers),
-                };
+        let row = |(series, point): (&'a Series, &Point)| {
+            let (low, high) = point.range.unwrap_or((f64::NAN, f64::NAN));
+            let numbers = &[point.x, point.y, low, high][..if ranged { 4 } else { 2 }];
+            match self.x.categories.get(point.x.round() as usize) {
+                Some(category) => (vec![&series.label, category], numbers[1..].to_vec()),
+                None => (vec![&series.label], numbers.to_vec()),
             }
-        }
-        csv
+        };
+        let points = || self.series.iter().flat_map(|series| series.points.iter().map(move |point| (series, point)));
+        csv_table(&header[..if ranged { 5 } else { 3 }], || points().map(row))
     }
 }
 
@@ -230,7 +235,7 @@ mod tests {
         assert_eq!(chart.name, "---x");
         let svg = chart.svg();
         assert!(svg.contains("=&lt;b&gt;&amp;") && !svg.contains("<b>") && !svg.contains('\u{1}'));
-        assert_eq!(chart.csv().lines().nth(2).unwrap(), "b,\"'=<b>&\"\"\u{1}\",2");
+        assert_eq!(chart.csv().lines().nth(2).unwrap(), "b,\"'=<b>&\"\"\u{1}\",2.0");
         assert!(chart.csv().lines().nth(1).unwrap().ends_with(",-1.5"));
     }
 

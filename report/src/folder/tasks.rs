@@ -9,7 +9,7 @@ use gloudsim_engine::{JobId, Time};
 
 use super::{RunInfo, count, decimal};
 use crate::Error;
-use crate::money::Account;
+use crate::money::{Account, sets_deadlines};
 use crate::profile::Profile;
 use crate::statistics::{Mean, millionths};
 use crate::table::Kind::{self, Count, Decimal, Id, Text};
@@ -21,6 +21,7 @@ pub(super) struct TaskTables {
     /// The jobs of which some tasks have ended, but not all.
     open: HashMap<JobId, JobTotals>,
     profile: Profile,
+    deadlines: bool,
     /// The deal of the task whose record comes next.
     pub(super) deal: Option<Deal>,
 }
@@ -107,6 +108,7 @@ impl TaskTables {
             jobs: Writer::create(folder, "jobs", format, &jobs)?,
             open: HashMap::new(),
             profile: Profile::default(),
+            deadlines: sets_deadlines(&info.scenario),
             deal: None,
         })
     }
@@ -155,7 +157,7 @@ impl TaskTables {
         totals.add(record);
         totals.account.add(record, deal.as_ref());
         if totals.ended == size {
-            self.jobs.row(&totals.row(job))?;
+            self.jobs.row(&totals.row(job, self.deadlines))?;
             totals.wpr.get().into_iter().for_each(|wpr| self.profile.jobs.add(wpr));
             if size > 1 {
                 self.open.remove(&task.job);
@@ -183,7 +185,7 @@ impl JobTotals {
         self.checkpoints += u64::from(task.tally.checkpoints);
     }
 
-    fn row<'a>(&self, job: Cell<'a>) -> [Cell<'a>; 15] {
+    fn row<'a>(&self, job: Cell<'a>, deadlines: bool) -> [Cell<'a>; 15] {
         [
             job,
             Cell::Whole(self.ended),
@@ -199,7 +201,7 @@ impl JobTotals {
             decimal(self.account.least_payment.map(|least| least.0)),
             instant(self.account.deadline),
             decimal(self.account.per().map(millionths)),
-            self.account.late().map_or(Cell::Empty, |late| Cell::Whole(late.into())),
+            self.account.late(deadlines).map_or(Cell::Empty, |late| Cell::Whole(late.into())),
         ]
     }
 }

@@ -78,21 +78,24 @@ impl Checkpoints {
                 "A checkpoint's cost is the time that its task stood still. Up to {MOST_POINTS} of each.{part}"
             ))
             .reach_x(0.0)
-            .reach_y(0.0)
             .points("checkpoint", sample(&self.checkpoints, MOST_POINTS).copied())
-            .points("restore", sample(&self.restores, MOST_POINTS).copied());
+            .points("restore", sample(&self.restores, MOST_POINTS).copied())
+            .log_y_if_spread();
         let x_label = "Checkpoints under way to the same store";
+        let standstill = self.by_concurrency(|[_, _, cost]| cost);
+        let operation = Some(self.by_concurrency(|[start, end, _]| end - start)).filter(|times| *times != standstill);
         let by_concurrency =
             Chart::new("cost-by-concurrency", "Checkpoint cost against concurrency", x_label, "Cost (s)")
                 .note(&format!("The median, with a bar from the 5th to the 95th percentile, over all sizes.{part}"))
                 .reach_x(0.0)
-                .reach_y(0.0)
-                .estimates("checkpoint", self.by_concurrency());
+                .estimates("the task stands still", standstill)
+                .estimates("until the commit", operation.unwrap_or_default())
+                .log_y_if_spread();
         [by_memory, by_concurrency, self.load(), self.use_of_stores()]
     }
 
-    /// The cost of checkpoints by how many were under way at their midpoint.
-    fn by_concurrency(&self) -> Vec<Spread> {
+    /// A `time` of each checkpoint, by how many were under way at their midpoint.
+    fn by_concurrency(&self, time: fn([u64; 3]) -> u64) -> Vec<Spread> {
         let mut costs = Vec::new();
         for store in self.stores.values() {
             let [starts, ends] = [0, 1].map(|field| {
@@ -100,9 +103,9 @@ impl Checkpoints {
                 times.sort_unstable();
                 times
             });
-            for &[start, end, cost] in &store.writes {
+            for &write @ [start, end, _] in &store.writes {
                 let past = |times: &[u64]| times.partition_point(|&time| time <= start.midpoint(end));
-                costs.push(((past(&starts) - past(&ends)).max(1), cost));
+                costs.push(((past(&starts) - past(&ends)).max(1), time(write)));
             }
         }
         // Levels are joined where there would be too many to draw.

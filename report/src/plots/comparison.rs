@@ -57,7 +57,7 @@ fn add_summaries(page: &mut Page, runs: &[StoredRun]) {
 }
 
 fn time_split(runs: &[StoredRun]) -> Chart {
-    let chart = Chart::new("time-split", "Where the rest of the time went", "Run", "Share of all wall time (%)");
+    let chart = Chart::new("time-split", "Where the unproductive time went", "Run", "Share of all wall time (%)");
     let parts: Vec<_> = runs.iter().map(|run| run.summary.time_split.percentages()).collect();
     let add = |chart: Chart, part: usize| chart.bars(parts[0][part].0, parts.iter().map(|of_run| of_run[part].1));
     let chart = (1..parts[0].len()).fold(chart.categories(runs.iter().map(|run| &run.label)).stacked(), add);
@@ -110,10 +110,14 @@ fn add_timelines(page: &mut Page, runs: &[StoredRun]) -> Result<(), Error> {
         };
         runs.iter().zip(&timelines).fold(Chart::new(name, title, axis.label, "Tasks").reach_y(0.0), add)
     };
-    page.heading("Over time")
-        .chart(chart("running-over-time", "Running tasks", |sample| sample.running))
-        .chart(chart("queued-over-time", "Queued tasks", |sample| sample.queued))
-        .chart(chart("finished-over-time", "Finished tasks", |sample| sample.finished));
+    page.heading("Over time").chart(chart("running-over-time", "Running tasks", |sample| sample.running)).chart(chart(
+        "finished-over-time",
+        "Finished tasks",
+        |sample| sample.finished,
+    ));
+    if timelines.iter().flatten().any(|sample| sample.queued > 0.0) {
+        page.chart(chart("queued-over-time", "Queued tasks", |sample| sample.queued));
+    }
     Ok(())
 }
 

@@ -115,7 +115,9 @@ impl Gantt {
         .points("restore", marks(EventKind::Restored))
         .spans("VM down or revoked", outages)
         .points("kill", marks(EventKind::Failure))
-        .points("preemption", marks(EventKind::Preempted).chain(marks(EventKind::Revoked)))
+        // The next colour is too pale to show on a task.
+        .points("", [])
+        .points("preemption or revocation", marks(EventKind::Preempted).chain(marks(EventKind::Revoked)))
         .points("failure outside the workload", marks(EventKind::ExtraFailure))
     }
 

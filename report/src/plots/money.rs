@@ -4,30 +4,43 @@ use std::collections::BTreeMap;
 
 use crate::chart::{Chart, Page, distribution, grouped};
 use crate::table::{self, Field};
-use crate::{Error, StoredRun};
+use crate::{Error, StoredRun, Summary};
 
 const MOST_BARS: usize = 64;
 
+const FIGURES: [&str; 6] =
+    ["Bill for VMs ($)", "Paid by tasks ($)", "Mean PER", "Fairness of PER", "Late jobs", "Energy (kWh)"];
+
+/// The [`FIGURES`] that a run has. Money keeps all its decimals, since a short run pays little.
+fn figures(of: &Summary) -> [Option<String>; FIGURES.len()] {
+    let [bill, payment] = [of.bill_usd, of.payment_usd].map(|amount| amount.map(|amount| amount.to_string()));
+    let [per, fairness, energy] =
+        [of.mean_per, of.fairness, of.energy_kwh].map(|value| value.map(|value| format!("{value:.4}")));
+    [bill, payment, per, fairness, of.late_jobs.map(grouped), energy]
+}
+
 /// Adds a section for the runs that have any of these.
 pub(super) fn add(page: &mut Page, runs: &[StoredRun]) -> Result<(), Error> {
-    let figure = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.4}"));
-    let row = |StoredRun { label, summary, .. }: &StoredRun| {
-        let figures =
-            [summary.bill_usd, summary.payment_usd, summary.mean_per, summary.fairness, summary.energy_kwh].map(figure);
-        let name = if runs.len() > 1 { label } else { "this one" };
-        [name.into()].into_iter().chain(figures).chain([summary.late_jobs.map_or("-".into(), grouped)]).collect()
-    };
-    if runs.iter().all(|run| run.summary.bill_usd.or(run.summary.payment_usd).or(run.summary.energy_kwh).is_none()) {
+    let figures: Vec<_> = runs.iter().map(|run| figures(&run.summary)).collect();
+    let shown: Vec<_> = (0..FIGURES.len()).filter(|&at| figures.iter().any(|of_run| of_run[at].is_some())).collect();
+    if shown.is_empty() {
         return Ok(());
     }
-    let header = ["Run", "Bill for VMs ($)", "Paid by tasks ($)", "Mean PER", "Fairness", "Energy (kWh)", "Late jobs"];
-    page.heading("Money and energy").table(&header, runs.iter().map(row));
+    let cell = |run: usize, at: usize| figures[run][at].clone().unwrap_or_else(|| "-".into());
+    page.heading("Money and energy");
+    if runs.len() == 1 {
+        page.figures(shown.iter().map(|&at| (FIGURES[at], cell(0, at))));
+    } else {
+        let header: Vec<_> = ["Run"].into_iter().chain(shown.iter().map(|&at| FIGURES[at])).collect();
+        let row = |run: usize| [runs[run].label.clone()].into_iter().chain(shown.iter().map(move |&at| cell(run, at)));
+        page.table(&header, (0..runs.len()).map(|run| row(run).collect()));
+    }
 
     let mut charts = [
         ("price", "Price of each task's share", "Price ($/h)"),
         ("payment", "What each job paid", "Payment ($)"),
-        ("per", "Each job's payment extension ratio", "Payment over the least possible"),
-        ("deadline", "Each job's end against its deadline", "Time after the deadline (s); below 0 is early"),
+        ("per", "Each finished job's payment extension ratio", "Payment over the least possible"),
+        ("deadline", "Each finished job's end against its deadline", "Time after the deadline (s); below 0 is early"),
     ]
     .map(|(name, title, label)| Chart::new(name, title, label, "Share at or below"));
     for run in runs {

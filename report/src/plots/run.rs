@@ -21,20 +21,22 @@ pub(crate) fn run_page_with(run: &StoredRun, profile: &Profile) -> Result<Page, 
     for warning in summary.warnings() {
         page.warning(&warning);
     }
-    page.figures([
+    let figures = [
         ("Mean WPR", ratio(summary.mean_wpr)),
         ("Without queueing", ratio(summary.mean_wpr_without_queue)),
         ("Tasks finished", grouped(summary.finished)),
-        ("Failures", grouped(summary.failures + summary.extra_failures)),
-        ("Checkpoints", grouped(summary.checkpoints)),
         ("Most at once", grouped(summary.peak_running.into())),
-    ]);
+        ("Checkpoints", grouped(summary.checkpoints)),
+        ("Failures", grouped(summary.failures + summary.extra_failures)),
+    ];
+    let preemptions = (summary.preemptions > 0).then(|| ("Preemptions", grouped(summary.preemptions)));
+    page.figures(figures.into_iter().chain(preemptions));
     if summary.finished < summary.tasks {
-        let Summary { tasks, unfinished, rejected, abandoned, tasks_without_wpr, .. } = summary;
-        page.warning(&format!(
-            "Of {tasks} tasks, {unfinished} are unfinished, {rejected} were rejected and {abandoned} were abandoned. \
-             {tasks_without_wpr} have no WPR and are in no mean."
-        ));
+        let left_out = match summary.tasks_without_wpr {
+            0 => String::new(),
+            count => format!(" {count} have no WPR and are in no mean."),
+        };
+        page.warning(&format!("Tasks: {}.{left_out}", summary.states()));
     }
 
     let groups = [("all tasks", &profile.all), ("tasks that failed", &profile.failed)];
@@ -46,6 +48,7 @@ pub(crate) fn run_page_with(run: &StoredRun, profile: &Profile) -> Result<Page, 
     let (samples, axis) = (run.timeline()?, TimeAxis::up_to(summary.makespan_s));
     let over_time = |name, title| Chart::new(name, title, axis.label, "Tasks").reach_y(0.0);
     let active = over_time("tasks-over-time", "Running and queued tasks")
+        .note("Counted at intervals, so a brief peak may not show.")
         .steps("running", samples.iter().map(|sample| (sample.time_s / axis.unit_s, sample.running)))
         .steps("queued", samples.iter().map(|sample| (sample.time_s / axis.unit_s, sample.queued)));
     let finished = over_time("finished-over-time", "Finished tasks")
@@ -79,18 +82,19 @@ pub(crate) fn run_page_with(run: &StoredRun, profile: &Profile) -> Result<Page, 
 /// It does not name the folder, so that the page is the same wherever that is moved.
 fn title(run: &StoredRun) -> String {
     let count = |count: u64, noun| format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" });
-    let policy = run.setting("checkpoint.policy").unwrap_or_default();
-    format!(
-        "{} on {}, checkpoint policy {policy}",
-        count(run.summary.tasks, "task"),
-        count(run.summary.vms.into(), "VM")
-    )
+    let policies = [
+        ("checkpoint policy", run.setting("checkpoint.policy")),
+        ("spot policy", run.setting("spot.policy")),
+        ("scheduler", run.setting("pricing.scheduler").filter(|&name| name != "none")),
+    ];
+    let policies: String = policies.iter().filter_map(|&(kind, name)| Some(format!(", {kind} {}", name?))).collect();
+    format!("{} on {}{policies}", count(run.summary.tasks, "task"), count(run.summary.vms.into(), "VM"))
 }
 
 fn time_split(summary: &Summary) -> Chart {
-    let [(_, productive), rest @ ..] = summary.time_split.percentages();
-    Chart::new("time-split", "Where the rest of the time went", "Part", "Share of all wall time (%)")
+    let [_, rest @ ..] = summary.time_split.percentages();
+    Chart::new("time-split", "Where the unproductive time went", "Part", "Share of all wall time (%)")
         .categories(rest.map(|part| part.0))
         .bars("", rest.map(|part| part.1))
-        .note(&format!("{productive:.2}% of all wall time was productive. Lost is work that was rolled back."))
+        .note(&format!("{}. Lost is work that was rolled back.", summary.time_split))
 }

@@ -41,5 +41,8 @@ pub(super) fn by_length(groups: &[(&str, &Group)]) -> Chart {
     let add = |chart: Chart, (label, group): &(&str, &Group)| {
         chart.estimates(label, group.by_length().map(|(length, wpr)| (length, wpr, None)))
     };
-    groups.iter().fold(chart, add).note("Each point is the mean of tasks whose lengths lie within a factor of two.")
+    groups
+        .iter()
+        .fold(chart, add)
+        .note("Means over lengths within a factor of two. Length 0 is left out.")
 }

@@ -87,6 +87,8 @@ pub(crate) struct Seat {
     pub(crate) lane: usize,
     /// When the attempt was placed.
     pub(crate) since: u64,
+    /// The time of its last event before this one. It never falls, though an agent's clock and the master's differ.
+    pub(crate) reached: u64,
 }
 
 /// Gives each attempt a lane of its VM, so that no two in a lane overlap.
@@ -118,17 +120,18 @@ impl Lanes {
         let key = (event.job.to_string(), event.task.to_string(), event.attempt);
         if event.kind == EventKind::Placed {
             let free = self.free[vm].iter().find(|(_, since)| **since <= event.time).map(|(&lane, _)| lane);
-            let seat = Seat { vm, lane: free.unwrap_or(self.counts[vm]), since: event.time };
+            let seat = Seat { vm, lane: free.unwrap_or(self.counts[vm]), since: event.time, reached: event.time };
             self.free[vm].remove(&seat.lane);
             self.counts[vm] = self.counts[vm].max(seat.lane + 1);
             self.open.insert(key, seat);
             Some(seat)
         } else if ends_attempt(event.kind) {
             let seat = self.open.remove(&key)?;
-            self.free[seat.vm].insert(seat.lane, event.time.max(seat.since));
+            self.free[seat.vm].insert(seat.lane, event.time.max(seat.reached));
             Some(seat)
         } else {
-            self.open.get(&key).copied()
+            let seat = self.open.get_mut(&key)?;
+            Some(std::mem::replace(seat, Seat { reached: event.time.max(seat.reached), ..*seat }))
         }
     }
 

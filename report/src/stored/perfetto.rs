@@ -1,4 +1,7 @@
 //! A run's events in Chrome's trace format, which Perfetto opens: a process for each VM, and a thread for each lane.
+//!
+//! Every slice is a complete (`X`) event. At one instant Perfetto takes those first, longest first, and `B` events last, so
+//! an attempt that began with a `B` would lie inside its own launch.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -20,8 +23,15 @@ struct Trace {
     separator: &'static str,
     written: io::Result<()>,
     /// Perfetto tells threads apart by their id alone, so each lane of each VM gets its own.
-    threads: Vec<Vec<usize>>,
+    threads: Vec<Vec<Thread>>,
     next_thread: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Thread {
+    id: usize,
+    /// The end of its last slice.
+    drawn_to: u64,
 }
 
 impl StoredRun {
@@ -73,32 +83,33 @@ impl Trace {
         if seat.lane == self.threads[seat.vm].len() {
             let (tid, args) = (self.next_thread, json!({ "name": format!("lane {}", seat.lane + 1) }));
             self.add(json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": args }));
-            self.threads[seat.vm].push(tid);
+            self.threads[seat.vm].push(Thread { id: tid, drawn_to: 0 });
             self.next_thread += 1;
         }
-        // A slice must lie within its attempt, though an agent's clock differs a little from the master's.
-        let (tid, time) = (self.threads[seat.vm][seat.lane], seat.since.max(*time));
-        let on_lane = |phase, name: &str, at: u64, args| json!({ "ph": phase, "name": name, "pid": pid, "tid": tid, "ts": at, "args": args });
-        let slice = |name, began: u64| {
-            let start = time.saturating_sub(began).max(seat.since);
-            let args = json!({ "store": store, "operation_s": event.operation as f64 / 1e6 });
+        let (thread, time) = (&mut self.threads[seat.vm][seat.lane], seat.reached.max(*time));
+        let on_lane = |phase, name: &str, at: u64, args| json!({ "ph": phase, "name": name, "pid": pid, "tid": thread.id, "ts": at, "args": args });
+        let slice = |name: &str, start: u64, end: u64, args| {
             let mut slice = on_lane("X", name, start, args);
-            slice["dur"] = event.cost.min(time - start).into();
+            slice["dur"] = (end - start).into();
             slice
         };
-        let name = format!("job {job} task {task}");
-        match kind {
-            EventKind::Placed => {
-                self.add(on_lane("B", &name, time, json!({ "attempt": attempt, "memory_mib": event.memory_mib })));
-            }
-            EventKind::Launched => self.add(slice("launch", event.cost)),
-            EventKind::Restored => self.add(slice("restore", event.cost)),
-            EventKind::Checkpoint => self.add(slice("checkpoint", event.operation.max(event.cost))),
-            EventKind::Finished => {}
-            _ => self.add(on_lane("i", kind.name(), time, json!({ "detail": detail }))),
-        }
-        if ends_attempt(*kind) {
-            self.add(on_lane("E", &name, time, json!({ "end": kind.name() })));
-        }
+        let whole = ends_attempt(*kind).then(|| {
+            let args = json!({ "attempt": attempt, "memory_mib": event.memory_mib, "end": kind.name() });
+            slice(&format!("job {job} task {task}"), seat.since, time, args)
+        });
+        // Slices must nest, though an agent's clock differs a little from the master's.
+        let mut part = |name, began: u64| {
+            let start = time.saturating_sub(began).max(seat.since).max(thread.drawn_to);
+            thread.drawn_to = time.min(start + event.cost);
+            slice(name, start, thread.drawn_to, json!({ "store": store, "operation_s": event.operation as f64 / 1e6 }))
+        };
+        let within = match kind {
+            EventKind::Placed | EventKind::Finished => None,
+            EventKind::Launched => Some(part("launch", event.cost)),
+            EventKind::Restored => Some(part("restore", event.cost)),
+            EventKind::Checkpoint => Some(part("checkpoint", event.operation.max(event.cost))),
+            _ => Some(on_lane("i", kind.name(), time, json!({ "job": job, "task": task, "detail": detail }))),
+        };
+        whole.into_iter().chain(within).for_each(|event| self.add(event));
     }
 }

@@ -76,17 +76,51 @@ fn write_text(text: &str, out: &mut Vec<u8>) {
 
 /// One line of CSV: `texts`, which stay text in a spreadsheet, and then `numbers`, of which NaN is an empty field.
 pub fn csv_line(texts: &[&str], numbers: &[f64]) -> String {
+    line(texts, numbers, &[])
+}
+
+/// A whole table, of rows as for [`csv_line`]. In a column that holds a fraction every number has a decimal point, so
+/// that no reader takes the column for integers. It goes through `rows` twice.
+pub fn csv_table<Text: AsRef<str>, Rows>(header: &[&str], rows: impl Fn() -> Rows) -> String
+where
+    Rows: Iterator<Item = (Vec<Text>, Vec<f64>)>,
+{
+    let mut pointed = vec![false; header.len()];
+    for (_, numbers) in rows() {
+        pointed.iter_mut().zip(numbers).for_each(|(pointed, number)| *pointed |= number.fract().abs() > 0.0);
+    }
+    let mut table = csv_line(header, &[]);
+    table.extend(rows().map(|(texts, numbers)| line(&texts, &numbers, &pointed)));
+    table
+}
+
+fn line(texts: &[impl AsRef<str>], numbers: &[f64], pointed: &[bool]) -> String {
     let mut line = Vec::new();
     for text in texts {
-        write_text(text, &mut line);
+        write_text(text.as_ref(), &mut line);
         line.push(b',');
     }
-    for number in numbers {
+    for (index, number) in numbers.iter().enumerate() {
         if !number.is_nan() {
             line.extend(number.to_string().bytes());
+        }
+        if number.fract() == 0.0 && pointed.get(index) == Some(&true) {
+            line.extend(b".0");
         }
         line.push(b',');
     }
     line.pop();
     String::from_utf8_lossy(&line).into_owned() + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_column_with_a_fraction_has_points_from_its_first_row() {
+        let rows = [[1.0, 2.0], [f64::NAN, f64::NAN], [3.0, -0.5]];
+        let table = csv_table(&["name", "count", "time"], || rows.iter().map(|row| (vec!["=a"], row.to_vec())));
+        assert_eq!(table, "name,count,time\n'=a,1,2.0\n'=a,,\n'=a,3,-0.5\n");
+    }
 }

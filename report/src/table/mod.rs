@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use gloudsim_engine::scenario::TableFormat;
 
-pub use self::csv::csv_line;
+pub use self::csv::{csv_line, csv_table};
 use crate::Error;
 pub(crate) use read::{Field, read};
 

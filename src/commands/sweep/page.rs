@@ -156,7 +156,7 @@ fn time_split(results: &Results<'_>) -> Chart {
     let plan = results.plan;
     let chart = Chart::new(
         "time-split",
-        "Where the rest of the time went",
+        "Where the unproductive time went",
         &plan.keys.join(", "),
         "Share of all wall time (%)",
     )

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 
 use gloudsim_engine::record::Ending;
-use gloudsim_report::{Summary, csv_line, write_file};
+use gloudsim_report::{Summary, csv_table, write_file};
 use serde_json::{Value, json};
 
 use super::folder::{Plan, run_name};
@@ -45,6 +45,15 @@ const METRICS: [Metric; 27] = [
     ("late_jobs", |of| Some(of.late_jobs? as f64)),
     ("bill_usd", |of| of.bill_usd),
     ("energy_kwh", |of| of.energy_kwh),
+];
+
+/// The heading, metric and decimals of the short table's columns after the mean WPR. Each is shown where a run has it.
+const OVERVIEW: [(&str, &str, usize); 5] = [
+    ("WPR of tasks that failed", "mean_wpr_of_failed", 4),
+    ("makespan (s)", "makespan_s", 1),
+    ("bill ($)", "bill_usd", 4),
+    ("payments ($)", "payment_usd", 4),
+    ("mean PER", "mean_per", 4),
 ];
 
 const FIGURES: [&str; 8] =
@@ -102,9 +111,9 @@ impl<'a> Results<'a> {
     }
 
     /// The rows of the tidy table: the cell's values, the metric and the baseline, and then [`FIGURES`].
-    fn tidy(&self) -> impl Iterator<Item = (Vec<&str>, [f64; FIGURES.len()])> {
-        self.cells.iter().zip(&self.plan.cells).flat_map(move |(cell, planned)| {
-            let baseline = cell.baseline.map_or("", |baseline| &self.plan.cells[baseline].values[0]);
+    fn tidy<'v>(&self, values: &'v [Vec<String>]) -> impl Iterator<Item = (Vec<&'v str>, [f64; FIGURES.len()])> {
+        self.cells.iter().zip(values).flat_map(move |(cell, own)| {
+            let baseline = cell.baseline.map_or("", |baseline| &values[baseline][0]);
             let disturbed = cell.summaries.iter().filter(|summary| summary.disturbed).count() as f64;
             METRICS.iter().zip(cell.estimates).filter_map(move |(&(metric, _), (mean, difference))| {
                 let spread = |estimate: Option<Estimate>| {
@@ -112,7 +121,7 @@ impl<'a> Results<'a> {
                     [estimate.map_or(f64::NAN, |of| of.mean), low, high]
                 };
                 let (seeds, [mean, low, high], [by, by_low, by_high]) = (mean?.seeds, spread(mean), spread(difference));
-                let texts = planned.values.iter().map(String::as_str).chain([metric, baseline]).collect();
+                let texts = own.iter().map(String::as_str).chain([metric, baseline]).collect();
                 Some((texts, [seeds as f64, disturbed, mean, low, high, by, by_low, by_high]))
             })
         })
@@ -126,26 +135,42 @@ impl<'a> Results<'a> {
 
     /// Writes `results.csv` and `runs.csv`.
     pub fn write(&self, folder: &Path) -> anyhow::Result<()> {
-        let mut tidy = csv_line(&self.keys_and(["metric", "baseline"].into_iter().chain(FIGURES)), &[]);
-        tidy.extend(self.tidy().map(|(texts, figures)| csv_line(&texts, &figures)));
-        write_file(&folder.join("results.csv"), tidy)?;
+        let values = self.values_for_csv();
+        let header = self.keys_and(["metric", "baseline"].into_iter().chain(FIGURES));
+        let tidy = || self.tidy(&values).map(|(texts, figures)| (texts, figures.to_vec()));
+        write_file(&folder.join("results.csv"), csv_table(&header, tidy))?;
 
         let header = ["run", "seed", "ending", "disturbed"].into_iter().chain(METRICS.map(|(name, _)| name));
-        let mut runs = csv_line(&self.keys_and(header), &[]);
-        for (cell, planned) in self.cells.iter().zip(&self.plan.cells) {
-            for (seed, summary) in self.plan.seeds.clone().zip(&cell.summaries) {
-                let (name, seed, ending) = (run_name(planned, seed), seed.to_string(), json!(summary.ending));
-                let facts = [
-                    name.as_str(),
-                    seed.as_str(),
-                    ending.as_str().unwrap_or_default(),
-                    if summary.disturbed { "1" } else { "0" },
-                ];
-                let texts: Vec<_> = planned.values.iter().map(String::as_str).chain(facts).collect();
-                runs += &csv_line(&texts, &METRICS.map(|(_, metric)| metric(summary).unwrap_or(f64::NAN)));
+        let row = |cell: usize, seed: u64, summary: &Summary| {
+            let ending = json!(summary.ending).as_str().unwrap_or_default().into();
+            let name = run_name(&self.plan.cells[cell], seed);
+            let facts = [name, seed.to_string(), ending, u8::from(summary.disturbed).to_string()];
+            ([&values[cell][..], &facts].concat(), METRICS.map(|(_, of)| of(summary).unwrap_or(f64::NAN)).to_vec())
+        };
+        let runs = || {
+            self.cells.iter().enumerate().flat_map(|(index, cell)| {
+                self.plan.seeds.clone().zip(&cell.summaries).map(move |(seed, summary)| row(index, seed, summary))
+            })
+        };
+        Ok(write_file(&folder.join("runs.csv"), csv_table(&self.keys_and(header), runs))?)
+    }
+
+    /// Each cell's values, as the user wrote them.
+    fn values(&self) -> Vec<Vec<String>> {
+        self.plan.cells.iter().map(|cell| cell.values.clone()).collect()
+    }
+
+    /// A key whose values are numbers, and not all whole, gets a point in each, as [`csv_table`] gives figures.
+    fn values_for_csv(&self) -> Vec<Vec<String>> {
+        let mut cells = self.values();
+        let whole = |value: &str| value.parse::<i64>().is_ok();
+        for key in 0..self.plan.keys.len() {
+            let numbers = cells.iter().all(|values| values[key].parse::<f64>().is_ok());
+            if numbers && !cells.iter().all(|values| whole(&values[key])) {
+                cells.iter_mut().filter(|values| whole(&values[key])).for_each(|values| values[key] += ".0");
             }
         }
-        Ok(write_file(&folder.join("runs.csv"), runs)?)
+        cells
     }
 
     /// The tidy table and the warnings.
@@ -155,7 +180,7 @@ impl<'a> Results<'a> {
             let values = texts.into_iter().map(Value::from).chain(figures.map(Value::from));
             names.iter().copied().zip(values).collect()
         };
-        let results: Value = self.tidy().map(row).collect();
+        let results: Value = self.tidy(&self.values()).map(row).collect();
         json!({ "runs": self.plan.runs().count(), "warnings": self.warnings(), "results": results })
     }
 
@@ -190,17 +215,15 @@ impl<'a> Results<'a> {
 
     /// The header and rows of the short table that is printed, and shown in the report.
     pub fn overview(&self) -> (Vec<&str>, Vec<Vec<String>>) {
-        let row = |(cell, values): (&CellResults, &Vec<String>)| {
-            let figures = [
-                show(cell.mean("mean_wpr"), 5, false),
-                show(cell.difference("mean_wpr"), 5, true),
-                show(cell.mean("mean_wpr_of_failed"), 4, false),
-                show(cell.mean("makespan_s"), 1, false),
-            ];
-            [&values[..], &figures].concat()
+        let mut columns = OVERVIEW.to_vec();
+        columns.retain(|(_, metric, _)| self.cells.iter().any(|cell| cell.mean(metric).is_some()));
+        let row = |(cell, mut row): (&CellResults, Vec<String>)| {
+            row.extend([show(cell.mean("mean_wpr"), 5, false), show(cell.difference("mean_wpr"), 5, true)]);
+            row.extend(columns.iter().map(|&(_, metric, decimals)| show(cell.mean(metric), decimals, false)));
+            row
         };
-        let rows = self.cells.iter().zip(self.plan.cells.iter().map(|cell| &cell.values)).map(row);
-        (self.keys_and(["mean WPR", "paired difference", "WPR of tasks that failed", "makespan (s)"]), rows.collect())
+        let header = ["mean WPR", "paired difference"].into_iter().chain(columns.iter().map(|column| column.0));
+        (self.keys_and(header), self.cells.iter().zip(self.values()).map(row).collect())
     }
 
     /// How to read [`Results::overview`].
