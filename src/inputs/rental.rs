@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use gloudsim_engine::scenario::{Group, Scenario, ScenarioError, require};
-use gloudsim_engine::{Rate, Span, Time};
+use gloudsim_engine::{Rate, Time};
 use gloudsim_market::rental::{Calendar, Lot, Rental};
-use gloudsim_market::sompi::Plan;
+use gloudsim_market::sompi::{Course, Method, NO_LIMIT};
 use gloudsim_market::spot::{Bid, Billing, DAY, History};
 use gloudsim_trace::prices::{format_time, parse_time, read_markets};
 
@@ -23,7 +23,9 @@ pub fn load_rental(scenario: &Scenario, files: &mut Vec<(PathBuf, String)>) -> a
         .as_deref()
         .map_or(Ok(Time::ZERO), parse_time)
         .map_err(|error| ScenarioError::new("spot.start", error))?;
-    let billing = spot.billing.as_deref().map_or(Ok(Billing::LastPrice), str::parse);
+    let course = spot.plan.as_deref().map(|path| read_course(path, files)).transpose()?;
+    let usual = course.as_ref().map_or(Billing::LastPrice, |course| course.settings.billing);
+    let billing = spot.billing.as_deref().map_or(Ok(usual), str::parse);
     let policy =
         spot.policy.as_deref().map(str::parse).transpose().map_err(|error| ScenarioError::new("spot.policy", error))?;
     let mut rental = Rental {
@@ -36,10 +38,9 @@ pub fn load_rental(scenario: &Scenario, files: &mut Vec<(PathBuf, String)>) -> a
         fallback: groups.iter().position(|group| Some(&group.name) == spot.fallback.as_ref()),
         wait: spot.wait,
         finish_within: spot.finish_within_s,
+        course: None,
     };
-    if let Some(path) = &spot.plan {
-        follow(&read_plan(path, files)?, &mut rental)?;
-    }
+    rental.course = course.map(|course| confine(course, &rental)).transpose()?;
     Ok(Some(rental))
 }
 
@@ -63,7 +64,9 @@ fn lot(group: &Group, start: Time, files: &mut Vec<(PathBuf, String)>) -> anyhow
         "spot.start",
         &format!("{name} runs from {from} to {to}"),
     )?;
-    Ok(Lot { prices, bid: Some(Bid::below(group.bid_usd.unwrap_or_default())), interval: group.interval_s, ..flat })
+    // Under a plan each task has a bid of its own.
+    let bid = group.bid_usd.map_or(Bid::up_to(NO_LIMIT), Bid::below);
+    Ok(Lot { prices, bid: Some(bid), interval: group.interval_s, ..flat })
 }
 
 fn history(path: &Path, market: Option<&str>) -> anyhow::Result<History> {
@@ -76,42 +79,28 @@ fn history(path: &Path, market: Option<&str>) -> anyhow::Result<History> {
         .map_err(|_| ScenarioError::new("cluster.groups.market", problem))?)
 }
 
-fn read_plan(path: &Path, files: &mut Vec<(PathBuf, String)>) -> anyhow::Result<Plan> {
-    #[derive(serde::Deserialize)]
-    struct Printed {
-        plan: Plan,
-    }
-    let printed = serde_json::from_str::<Printed>(&read_input(path, files)?);
-    let explain =
-        |error| bad_input(format!("{}: expected what `gloudsim spot plan --json` prints: {error}", path.display()));
-    Ok(printed.map_err(explain)?.plan)
+fn read_course(path: &Path, files: &mut Vec<(PathBuf, String)>) -> anyhow::Result<Course> {
+    let explain = |error: &dyn std::fmt::Display| {
+        bad_input(format!("{}: expected what `gloudsim spot plan --json` prints: {error}", path.display()))
+    };
+    let course: Course = serde_json::from_str(&read_input(path, files)?).map_err(|error| explain(&error))?;
+    if course.is_valid() { Ok(course) } else { Err(explain(&"its plan, settings and problem do not agree")) }
 }
 
-/// Gives the groups the plan's terms. A task's length is taken as its time on the plan's on-demand type.
-fn follow(plan: &Plan, rental: &mut Rental) -> Result<(), ScenarioError> {
-    let scale = rental.calendar.scale;
-    require(plan.wait_until.is_none(), "spot.plan", "this plan waits, and runs nothing; plan from a later start")?;
-    require(plan.deadline > rental.calendar.start, "spot.start", "expected a time before the plan's deadline")?;
-    for replica in &plan.replicas {
-        let lot = rental.lots.iter_mut().find(|lot| lot.bid.is_some() && lot.prices.name() == replica.market);
+/// Leaves the later plans only the markets in which the scenario has a group.
+fn confine(mut course: Course, rental: &Rental) -> Result<Course, ScenarioError> {
+    let baseline = course.method == Method::UniformProgress;
+    require(!baseline, "spot.plan", "uniform-progress is a baseline of the replays alone; plan by another method")?;
+    let groups = &mut course.problem.groups;
+    groups.retain(|group| rental.lot_in(&group.market).is_some());
+    for replica in &mut course.plan.replicas {
         let missing = || ScenarioError::new("cluster.groups", format!("the plan needs a group in {}", replica.market));
-        let lot = lot.ok_or_else(missing)?;
-        (lot.bid, lot.instances) = (Some(Bid::up_to(replica.bid)), replica.machine.instances);
-        lot.speed = Rate::from_f64(plan.fallback.run_time.as_f64() / replica.machine.run_time.as_f64());
-        lot.interval = Some(replica.interval.map_or(Span::UNLIMITED, |interval| interval.scaled(scale)));
+        replica.group = groups.iter().position(|group| group.market == replica.market).ok_or_else(missing)?;
     }
-    // Spot groups that the plan leaves out get a bid that no price meets.
-    for lot in
-        rental.lots.iter_mut().filter(|lot| plan.replicas.iter().all(|replica| replica.market != lot.prices.name()))
-    {
-        lot.bid = lot.bid.map(|_| Bid::below(Default::default()));
+    for lot in rental.lots.iter().filter(|lot| lot.bid.is_some()) {
+        let market = lot.prices.name();
+        let known = groups.iter().any(|group| group.market == market);
+        require(known, "cluster.groups.prices", &format!("{market} is none of the markets that were planned for"))?;
     }
-    let fallback = &mut rental.lots[rental.fallback.expect("a plan's scenario has a fallback")];
-    *fallback = Lot {
-        instances: plan.fallback.instances,
-        ..Lot::on_demand(&fallback.name, plan.fallback.on_demand, Rate::FULL)
-    };
-    (rental.replicas, rental.wait) = (plan.replicas.len(), false);
-    rental.finish_within = plan.leave_in_time.then(|| plan.deadline.since(rental.calendar.start).scaled(scale));
-    Ok(())
+    Ok(course)
 }

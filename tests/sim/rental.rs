@@ -44,8 +44,9 @@ fn simulate(groups: &str, spot: &str) -> (f64, f64) {
 #[test]
 fn an_eviction_loses_unsaved_work_and_its_partial_hour_is_free() {
     assert_eq!(simulate(SPOT, ""), (540.0, 0.7));
-    // OPT saves 148 minutes. The other 152 follow a restore of 10 at 04:00.
-    assert_eq!(simulate(SPOT, "policy = 'opt'"), (402.0, 0.5));
+    // OPT saves 148 minutes, less the tenth of a second without which a live checkpoint would come too late. The
+    // other 152 follow a restore of 10 at 04:00.
+    assert_eq!(simulate(SPOT, "policy = 'opt'"), (24_120.1 / 60.0, 0.5));
     // HOUR saves 116, and checkpoints three times more.
     assert_eq!(simulate(SPOT, "policy = 'hour'"), (440.0, 0.6));
 }
@@ -79,9 +80,9 @@ fn the_testbed_agrees_with_the_spot_command_on_real_prices() {
         let replayed = &json(gloudsim(dir.path(), &replay).arg("--prices").arg(&prices))[0];
         let sim = format!("sim s.toml --out {policy} --set spot.start=2010-08-01 --set spot.policy={policy}");
         let (minutes, dollars) = minutes_and_dollars(&json(&mut gloudsim(dir.path(), &sim)));
-        // The replay charges a restart even where nothing was saved, and a launch here is free.
+        // A checkpoint before an eviction ends a little earlier here.
         assert!(
-            (minutes - replayed["mean_time_min"].as_f64().unwrap()).abs() < 0.01,
+            (minutes - replayed["mean_time_min"].as_f64().unwrap()).abs() < 0.05,
             "{policy}: {minutes} against {replayed}"
         );
         assert_eq!(replayed["mean_cost_usd"], dollars, "{policy}");
@@ -98,25 +99,72 @@ fn a_live_run_is_revoked_restored_and_billed() {
     assert_eq!(number(&bill[0], "to_s"), 4.5);
 }
 
-#[test]
-fn a_plan_is_carried_out_within_its_deadline() {
-    let machine = |name: &str, run_s: u32| {
-        format!(
-            r#""type": "{name}", "instances": 2, "on_demand_usd": 1, "run_s": {run_s}, "checkpoint_s": 120, "recovery_s": 600"#
-        )
+/// A job of ten hours on one type in two zones, planned with `options`, and a scenario that follows the plan. The
+/// cheaper zone has a spike after two hours, and both go to the price `later` from the fifth hour to the eighth.
+fn planned(options: &str, later: u32) -> (TempDir, Value) {
+    let prices = |spike: &str, usual: f64| {
+        format!("2010-01-01,{usual}\n{spike}2010-01-03 05:00,{later}\n2010-01-03 08:00,{usual}\n2010-01-09,{usual}\n")
     };
-    let plan = format!(
-        r#"{{ "plan": {{ "format": 1, "from": 0, "to": 1, "wait_until_unix_s": null, "fallback": {{ {} }},
-        "replicas": [{{ "group": 0, "market": "west", {}, "bid_usd": 0.1, "interval_s": 3600 }}],
-        "deadline_unix_s": 1262340000, "leave_in_time": true, "notice_s": 0,
-        "expected_cost_usd": 0, "expected_time_s": 0, "overrun_chance": 0 }} }}"#,
-        machine("big", 18_000),
-        machine("small", 36_000),
-    );
-    let dir = setting(ALL, "plan = 'plan.json'; fallback = 'sure'");
-    std::fs::write(dir.path().join("plan.json"), plan).unwrap();
-    // At half speed, three hours on west save 90 minutes. From 03:10, a restore and the other 210 take four on demand.
-    assert_eq!(minutes_and_dollars(&json(&mut gloudsim(dir.path(), "sim s.toml --out out"))), (410.0, 0.6 + 8.0));
+    let dir = folder(&[
+        ("a.big.csv", &prices("2010-01-03 02:00,3\n", 0.1)),
+        ("b.big.csv", &prices("", 0.12)),
+        ("types.csv", "type,cores,on_demand_usd\nbig,1,1\n"),
+        ("app.toml", "processes = 2\ncheckpoint_s = 60\nrecovery_s = 180\ntypes.big.run_h = 10"),
+        ("job.csv", "job,length_s,memory_mib\n1,36000,1"),
+        (
+            "s.toml",
+            "workload.path = 'job.csv'\ncheckpoint.backend = 'native'
+             costs = { launch_s = 0, checkpoint_s = 60, restore_s = 180 }
+             spot = { start = 2010-01-03, plan = 'plan.json', fallback = 'sure' }
+             cluster.groups = [{ name = 'b', vms = 1, prices = 'b.big.csv' }, { name = 'sure', vms = 1 },
+                 { name = 'a', vms = 1, prices = 'a.big.csv' }]",
+        ),
+    ]);
+    let inputs = "--profile app.toml --catalogue types.csv --prices a.big.csv b.big.csv";
+    let printed = json(&mut gloudsim(dir.path(), &format!("spot plan {inputs} --replays 1 {options}")));
+    std::fs::write(dir.path().join("plan.json"), printed.to_string()).unwrap();
+    (dir, printed)
+}
+
+#[test]
+fn a_plan_is_carried_out_as_it_is_replayed() {
+    let cases = [
+        ("--method sompi --deadline-h 20", 5),
+        ("--method sompi --deadline-h 11", 5),
+        ("--method sompi --deadline-h 11", 1000),
+        ("--method sompi --deadline-h 11.13 --notice-s 0", 1000),
+        ("--method sompi --deadline-h 20 --billing 2010", 5),
+        ("--method sompi-paper --deadline-h 15 --window-h 3", 5),
+        ("--method marathe-stand-in --deadline-h 15", 5),
+        ("--method on-demand", 5),
+    ];
+    for (options, later) in cases {
+        let (dir, printed) = planned(options, later);
+        let (minutes, dollars) = minutes_and_dollars(&json(&mut gloudsim(dir.path(), "sim s.toml --out out")));
+        let replayed = |key: &str| printed["methods"][0][key].as_f64().unwrap();
+        let agree = (minutes - 60.0 * replayed("mean_time_h")).abs() < 0.05
+            && (dollars - replayed("mean_cost_usd")).abs() < 0.002;
+        assert!(agree, "{options}, {later}: {minutes} min and {dollars} USD against {}", printed["methods"][0]);
+        assert!(minutes <= 60.0 * printed["deadline_h"].as_f64().unwrap(), "{options}");
+    }
+}
+
+#[test]
+fn tasks_that_follow_a_plan_take_turns_on_the_vms() {
+    let (dir, _) = planned("--deadline-h 20", 1000);
+    let tasks: String = (1..=7).map(|job| format!("{job},36000,1,{}:kill\n", job * 3000)).collect();
+    std::fs::write(dir.path().join("job.csv"), format!("job,length_s,memory_mib,failures\n{tasks}")).unwrap();
+    assert_eq!(json(&mut gloudsim(dir.path(), "sim s.toml --out out"))["finished"], 7);
+    let bill = rows(dir.path().join("out/bill.csv"));
+    let rented: f64 = bill.iter().map(|row| number(row, "to_s") - number(row, "from_s")).sum();
+    assert!((7.0 * 36000.0..8.0 * 36000.0).contains(&rented), "{rented}");
+}
+
+#[test]
+fn keys_that_a_plan_would_override_are_refused() {
+    let (dir, _) = planned("", 5);
+    let message = fail(&mut gloudsim(dir.path(), "sim s.toml --out out --set spot.policy=hour"), 2);
+    assert!(message.contains("it replaces policy"), "{message}");
 }
 
 #[test]

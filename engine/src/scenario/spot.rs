@@ -30,7 +30,7 @@ pub struct SpotSettings {
     pub wait: bool,
     /// A task turns to the fallback in time to finish this long after its release.
     pub finish_within_s: Option<Span>,
-    /// A plan of `gloudsim spot plan --json`, which gives the bids, intervals, replicas, speeds and deadline.
+    /// A plan of `gloudsim spot plan --json`, which then decides where tasks run and when they checkpoint.
     pub plan: Option<PathBuf>,
 }
 
@@ -83,11 +83,29 @@ impl SpotSettings {
             )?;
             require(group.interval_s != Some(Span::ZERO), "cluster.groups.interval_s", "expected more than 0")?;
         }
+        if self.plan.is_some() {
+            self.leaves_all_to_the_plan(cluster)?;
+        }
         let Some(name) = &self.fallback else {
             let needed = !self.wait || self.finish_within_s.is_some() || self.plan.is_some();
             return require(!needed, "spot.fallback", "plan, finish_within_s and wait = false need a group to turn to");
         };
         let found = cluster.groups.iter().any(|group| group.name == *name && group.prices.is_none());
         require(found, "spot.fallback", "expected the name of a group that has no price history")
+    }
+
+    /// Refuses the keys that a plan would override.
+    fn leaves_all_to_the_plan(&self, cluster: &ClusterSettings) -> Result<(), ScenarioError> {
+        let unset = self.policy.is_none() && self.replicas == 1 && self.wait && self.finish_within_s.is_none();
+        require(unset, "spot.plan", "it replaces policy, replicas, wait and finish_within_s; leave those out")?;
+        for group in &cluster.groups {
+            let (spot, name) = (group.prices.is_some(), &group.name);
+            let unset = group.bid_usd.is_none() && group.interval_s.is_none() && group.speed.is_none();
+            let problem = format!("it sets the bids, intervals, speeds and on-demand price; leave those out of {name}");
+            require(unset && (spot || group.price_usd.is_none()), "spot.plan", &problem)?;
+            let used = spot || self.fallback.as_ref().is_none_or(|fallback| fallback == name);
+            require(used, "spot.plan", &format!("it cannot use {name}, which has no prices and is not the fallback"))?;
+        }
+        Ok(())
     }
 }

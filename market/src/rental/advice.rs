@@ -5,12 +5,12 @@ use gloudsim_engine::policy::{AttemptView, TaskView};
 use gloudsim_engine::{Money, Span, Time, Work};
 
 use super::estate::Estate;
-use super::{Lot, Rental};
+use super::{Calendar, Lot, Rental};
 use crate::sompi::{Machine, PLAN_FORMAT, Plan, Replica};
 use crate::spot::{Costs, Decision, Policy, Situation, Terms};
 
-/// The time that is held back from a deadline for the messages of a move to the fallback.
-const MARGIN: Span = Span(100_000);
+/// The time that is held back from a deadline or an eviction, for messages and for work that runs a little late.
+pub(super) const MARGIN: Span = Span(100_000);
 
 /// What a spot attempt should do next.
 #[derive(Clone, Copy, Debug, Default)]
@@ -106,6 +106,7 @@ impl Adviser {
         let Some(policy) = self.policies[lot].as_mut().filter(|_| interval.is_none()) else { return advice };
         let (today, eviction) = (calendar.date(now), estate.markets[lot].eviction);
         let warned = eviction.map(|eviction| eviction.back(policy.warning()));
+        let early = head_start(calendar, policy.warning(), calendar.unscaled(machine.checkpoint));
         let situation = Situation {
             past: rental.lots[lot].prices.until(today),
             age: estate.launch(attempt.grant().vm).map_or(Span::ZERO, |launch| today.since(launch)),
@@ -115,7 +116,7 @@ impl Adviser {
                 checkpoint: calendar.unscaled(machine.checkpoint),
                 restart: calendar.unscaled(machine.recovery),
             },
-            eviction: eviction.filter(|_| warned <= Some(today)),
+            eviction: eviction.filter(|_| warned <= Some(today)).map(|eviction| eviction.back(early)),
         };
         let earliest =
             |a: Option<Time>, date: Time| Some(a.map_or(calendar.time(date), |a| a.min(calendar.time(date))));
@@ -129,6 +130,13 @@ impl Adviser {
     }
 }
 
-fn share(task: &TaskView<'_>, work: Work) -> f64 {
+/// How long before an announced eviction its checkpoint should end, in the histories' time. A real checkpoint that is
+/// aimed at the very instant ends just after it, and saves nothing.
+pub(super) fn head_start(calendar: Calendar, notice: Span, checkpoint: Span) -> Span {
+    // A tick is left over, since the question comes at the first tick of the run that is not before the notice.
+    calendar.unscaled(MARGIN).min(notice.saturating_sub(checkpoint + calendar.unscaled(Span(1))))
+}
+
+pub(super) fn share(task: &TaskView<'_>, work: Work) -> f64 {
     work.0 as f64 / task.length().0.max(1) as f64
 }

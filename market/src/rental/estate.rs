@@ -8,7 +8,7 @@ use gloudsim_engine::record::Charge;
 use gloudsim_engine::{Money, Time, VmId};
 
 use super::Rental;
-use crate::spot::{Ending, Lease};
+use crate::spot::{Ending, History, Lease};
 
 /// A group's market as the run has seen it so far. Its times are dates in the history.
 #[derive(Clone, Debug, Default)]
@@ -20,13 +20,25 @@ pub(super) struct Market {
     next_change: Option<Time>,
 }
 
+/// What one VM stands for.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Terms {
+    pub instances: u32,
+    /// The hourly price of each, in place of its group's.
+    pub price: Option<Money>,
+}
+
+impl Terms {
+    pub const PLAIN: Terms = Terms { instances: 1, price: None };
+}
+
 /// A VM is rented from when it gets a task until it has none, or is revoked.
 pub(super) struct Estate {
     pub markets: Vec<Market>,
     /// For each VM, the position of its group.
     lots: Vec<Option<usize>>,
     /// The VMs that are rented, with the run's time and the date of their launch.
-    leases: BTreeMap<VmId, (Time, Time)>,
+    leases: BTreeMap<VmId, (Time, Time, Terms)>,
 }
 
 impl Estate {
@@ -89,7 +101,7 @@ impl Estate {
                 let Market { vms, open, .. } = self.markets[index].clone();
                 for vm in vms.into_iter().filter(|_| open != was_open) {
                     decisions.push_back(if open { Decision::Return(vm) } else { Decision::Revoke(vm) });
-                    let charge = self.end_lease(rental, vm, rental.calendar.time(date), date, Ending::Evicted);
+                    let charge = self.evict(rental, vm, date);
                     decisions.extend(charge.map(|charge| Decision::Charge(charge.into())));
                 }
             }
@@ -98,13 +110,17 @@ impl Estate {
         Ok(changed)
     }
 
-    pub fn rent(&mut self, rental: &Rental, vm: VmId, now: Time) {
-        self.leases.entry(vm).or_insert((now, rental.calendar.date(now)));
+    pub fn rent(&mut self, rental: &Rental, vm: VmId, now: Time, terms: Terms) {
+        self.leases.entry(vm).or_insert((now, rental.calendar.date(now), terms));
     }
 
     /// The date of a rented VM's launch.
     pub fn launch(&self, vm: VmId) -> Option<Time> {
-        self.leases.get(&vm).map(|&(_, date)| date)
+        self.leases.get(&vm).map(|&(_, date, _)| date)
+    }
+
+    pub fn evict(&mut self, rental: &Rental, vm: VmId, date: Time) -> Option<Charge> {
+        self.end_lease(rental, vm, rental.calendar.time(date), date, Ending::Evicted)
     }
 
     pub fn stop(&mut self, rental: &Rental, vm: VmId, now: Time) -> Option<Charge> {
@@ -117,15 +133,16 @@ impl Estate {
     }
 
     fn end_lease(&mut self, rental: &Rental, vm: VmId, to: Time, end: Time, ending: Ending) -> Option<Charge> {
-        let (from, launch) = self.leases.remove(&vm)?;
+        let (from, launch, terms) = self.leases.remove(&vm)?;
         let lot = &rental.lots[self.lot_of(vm)?];
-        let each = rental.billing.bill(&lot.prices, Lease { launch, end, ending });
+        let flat = terms.price.and_then(|price| History::new("", vec![(launch, price)]));
+        let each = rental.billing.bill(flat.as_ref().unwrap_or(&lot.prices), Lease { launch, end, ending });
         Some(Charge {
             vm,
             from,
             to,
             revoked: ending == Ending::Evicted,
-            amount: Money(each.0 * u64::from(lot.instances)),
+            amount: Money(each.0 * u64::from(terms.instances)),
         })
     }
 }

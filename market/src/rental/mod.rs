@@ -4,11 +4,15 @@
 //! plans as [`spot`](crate::spot) and [`sompi`](crate::sompi), so one body of logic serves their replays, `sim` and live runs.
 
 mod advice;
+mod agenda;
 mod estate;
+mod follower;
+mod job;
 mod renter;
 
 use gloudsim_engine::{Money, Rate, Span, Time};
 
+use crate::sompi::Course;
 use crate::spot::{Bid, Billing, History, PolicyKind};
 pub use renter::Renter;
 
@@ -21,8 +25,6 @@ pub struct Lot {
     pub prices: History,
     /// With a bid, it is a spot group.
     pub bid: Option<Bid>,
-    /// How many instances each of its VMs stands for.
-    pub instances: u32,
     /// How fast work goes on it.
     pub speed: Rate,
     /// A spot group's time between checkpoints, in place of the spot policy.
@@ -33,7 +35,7 @@ impl Lot {
     /// A group that can always be had, at one price.
     pub fn on_demand(name: &str, price: Money, speed: Rate) -> Lot {
         let prices = History::new(name, vec![(Time::ZERO, price)]).expect("it has a price");
-        Lot { name: name.into(), prices, bid: None, instances: 1, speed, interval: None }
+        Lot { name: name.into(), prices, bid: None, speed, interval: None }
     }
 }
 
@@ -58,6 +60,15 @@ pub struct Rental {
     pub wait: bool,
     /// The time from a task's release to its deadline.
     pub finish_within: Option<Span>,
+    /// A SOMPI plan, which then decides where each task runs and when it checkpoints. Each of its groups has a lot.
+    pub course: Option<Course>,
+}
+
+impl Rental {
+    /// The position of the spot group in `market`.
+    pub fn lot_in(&self, market: &str) -> Option<usize> {
+        self.lots.iter().position(|lot| lot.bid.is_some() && lot.prices.name() == market)
+    }
 }
 
 /// Converts between the run's clock and the histories'.

@@ -13,7 +13,9 @@ use gloudsim_engine::{AttemptId, Cpu, Memory, Rate, Span, TaskId, Time, VmId};
 
 use super::Rental;
 use super::advice::{Advice, Adviser};
-use super::estate::Estate;
+use super::agenda::Agenda;
+use super::estate::{Estate, Terms};
+use super::follower::Follower;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
@@ -29,8 +31,9 @@ pub struct Renter {
     estate: Estate,
     adviser: Adviser,
     decisions: VecDeque<Decision>,
-    agenda: BTreeSet<(Time, Timer)>,
-    timers: BTreeMap<Timer, Time>,
+    /// With a plan, this decides in place of the queue and the adviser.
+    follower: Option<Follower>,
+    agenda: Agenda<Timer>,
     /// Attempts that were told to take a checkpoint, with how many they had taken before.
     checkpointing: BTreeMap<AttemptId, u32>,
     /// The tasks that have turned to the fallback, and those of them that wait for it, in order of release.
@@ -65,25 +68,16 @@ impl Renter {
             queue: Queued::new(queue_policy(setup)?, placement),
             estate: Estate::new(&rental),
             adviser: Adviser::new(&rental, setup.costs.stores[0].clone()),
+            follower: rental.course.is_some().then(|| Follower::new(setup.costs.stores[0].clone())),
             rental,
             decisions: VecDeque::new(),
-            agenda: BTreeSet::new(),
-            timers: BTreeMap::new(),
+            agenda: Agenda::default(),
             checkpointing: BTreeMap::new(),
             left: BTreeSet::new(),
             waiting: BTreeSet::new(),
             copying: None,
             vacated: Vec::new(),
         })
-    }
-
-    fn set(&mut self, timer: Timer, time: Option<Time>) {
-        let old = match time {
-            Some(time) => self.timers.insert(timer, time),
-            None => self.timers.remove(&timer),
-        };
-        old.map(|old| self.agenda.remove(&(old, timer)));
-        self.agenda.extend(time.map(|time| (time, timer)));
     }
 
     fn is_spot(&self, lot: usize) -> bool {
@@ -99,13 +93,12 @@ impl Renter {
         if self.checkpointing.get(&id) != Some(&attempt.checkpoints()) {
             let Advice { checkpoint, ask } =
                 self.adviser.advise(&self.rental, &self.estate, lot, &run.task(id.task), &attempt);
-            self.set(Timer::Checkpoint(id), checkpoint);
-            self.set(Timer::Ask(id), ask.map(|ask| ask.max(run.now() + Span(1))));
+            self.agenda.set(Timer::Checkpoint(id), checkpoint);
+            self.agenda.set(Timer::Ask(id), ask.map(|ask| ask.max(run.now() + Span(1))));
         }
     }
 
     fn fire(&mut self, timer: Timer, run: &RunView<'_>) {
-        self.set(timer, None);
         match timer {
             Timer::Ask(attempt) => self.ask(attempt, run),
             Timer::Checkpoint(attempt) => {
@@ -127,7 +120,7 @@ impl Renter {
         if task.running().next().is_none() {
             self.queue.withdraw(task.id());
         }
-        self.set(Timer::Leave(task.id()), None);
+        self.agenda.set(Timer::Leave(task.id()), None);
         self.left.insert(task.id());
         self.waiting.insert((task.release(), task.id()));
     }
@@ -139,7 +132,7 @@ impl Renter {
     }
 
     fn place(&mut self, task: &TaskView<'_>, vm: VmId) -> Decision {
-        self.estate.rent(&self.rental, vm, task.now());
+        self.estate.rent(&self.rental, vm, task.now(), Terms::PLAIN);
         let rate = self.estate.lot_of(vm).map_or(Rate::FULL, |lot| self.rental.lots[lot].speed);
         Decision::Place(task.id(), Grant { rate, ..Grant::as_asked(task, vm) }, None)
     }
@@ -177,27 +170,31 @@ impl Allocator for Renter {
                     && spec.cores.unwrap_or(Cpu::UNLIMITED) >= need.cpu
             })
         };
-        fits(true) && fits(false)
+        fits(true) && (self.follower.is_some() || fits(false))
     }
 
     fn observe(&mut self, task: &TaskView<'_>, what: Observation) -> Result<(), PolicyError> {
+        if let Some(follower) = &mut self.follower {
+            follower.observe(&self.rental, task, what);
+            return Ok(());
+        }
         let id = task.id();
         match what {
             Observation::Queued if self.left.contains(&id) => {
                 self.waiting.insert((task.release(), id));
                 return Ok(());
             }
-            Observation::Queued => self.set(Timer::Leave(id), self.adviser.leave_at(&self.rental, task)),
+            Observation::Queued => self.agenda.set(Timer::Leave(id), self.adviser.leave_at(&self.rental, task)),
             Observation::Started(attempt, _) | Observation::Committed(attempt, _) => {
-                self.set(Timer::Checkpoint(attempt), None);
-                self.set(Timer::Ask(attempt), Some(task.now()));
+                self.agenda.set(Timer::Checkpoint(attempt), None);
+                self.agenda.set(Timer::Ask(attempt), Some(task.now()));
                 if !self.left.contains(&id) {
-                    self.set(Timer::Leave(id), self.adviser.leave_at(&self.rental, task));
+                    self.agenda.set(Timer::Leave(id), self.adviser.leave_at(&self.rental, task));
                 }
             }
             Observation::Vacated(attempt, vm, exit) => {
-                self.set(Timer::Checkpoint(attempt), None);
-                self.set(Timer::Ask(attempt), None);
+                self.agenda.set(Timer::Checkpoint(attempt), None);
+                self.agenda.set(Timer::Ask(attempt), None);
                 self.checkpointing.remove(&attempt);
                 self.vacated.push(vm);
                 if exit == Exit::Revoked && !self.rental.wait && task.running().next().is_none() {
@@ -205,7 +202,7 @@ impl Allocator for Renter {
                 }
             }
             Observation::Ended(_) => {
-                self.set(Timer::Leave(id), None);
+                self.agenda.set(Timer::Leave(id), None);
                 self.left.remove(&id);
                 self.waiting.remove(&(task.release(), id));
             }
@@ -215,14 +212,19 @@ impl Allocator for Renter {
 
     fn decide(&mut self, run: &RunView<'_>) -> Result<Option<Decision>, PolicyError> {
         let (now, fleet) = (run.now(), run.fleet());
-        for lot in self.estate.advance(&self.rental, now, fleet, &mut self.decisions)? {
+        let changed = self.estate.advance(&self.rental, now, fleet, &mut self.decisions)?;
+        if let Some(follower) = &mut self.follower {
+            follower.decide(&self.rental, &mut self.estate, run, &mut self.decisions);
+            return Ok(self.decisions.pop_front());
+        }
+        for lot in changed {
             for vm in self.estate.markets[lot].vms.clone() {
-                fleet.vm(vm).attempts().for_each(|attempt| self.set(Timer::Ask(attempt), Some(now)));
+                fleet.vm(vm).attempts().for_each(|attempt| self.agenda.set(Timer::Ask(attempt), Some(now)));
             }
         }
         // Revocations come first, so that nothing is decided for a VM that is gone.
         while self.decisions.is_empty()
-            && let Some(&(_, timer)) = self.agenda.first().filter(|(time, _)| *time <= now)
+            && let Some(timer) = self.agenda.pop_due(now)
         {
             self.fire(timer, run);
         }
@@ -257,11 +259,13 @@ impl Allocator for Renter {
     }
 
     fn poll_timeout(&self) -> Option<Time> {
-        self.agenda.first().map(|&(time, _)| time).into_iter().chain(self.estate.next(&self.rental)).min()
+        let planned = self.follower.as_ref().and_then(Follower::poll_timeout);
+        [self.agenda.next(), planned, self.estate.next(&self.rental)].into_iter().flatten().min()
     }
 
     fn first_waiting(&self) -> Option<TaskId> {
-        self.waiting.first().map(|&(_, task)| task).or(self.queue.first_waiting())
+        let planned = self.follower.as_ref().and_then(Follower::first_waiting);
+        planned.or(self.waiting.first().map(|&(_, task)| task)).or(self.queue.first_waiting())
     }
 
     fn close(&mut self, run: &RunView<'_>) -> Vec<Charge> {

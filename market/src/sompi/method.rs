@@ -1,14 +1,15 @@
 //! The ways to plan, and their settings.
 
 use gloudsim_engine::Span;
+use serde::{Deserialize, Serialize};
 
 use crate::spot::{Billing, DAY, HOUR, named};
 
 /// SOMPI, its ablations and its baselines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
-    /// SOMPI that plans again whenever its groups fail or prices call for it, in place of once a window, and that
-    /// spends spare time waiting for low prices.
+    /// Our extension of SOMPI, which plans again whenever its groups fail or prices call for it, in place of once
+    /// a window, and spends spare time waiting for low prices.
     Sompi,
     /// SOMPI as published, with its slips corrected.
     Paper,
@@ -84,22 +85,30 @@ impl Method {
 }
 
 /// The settings that all methods share.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// The most groups that run at once.
     pub groups: usize,
     /// The share of the time that the on-demand type should leave free.
     pub slack: f64,
     /// The work of a window, on the on-demand type.
+    #[serde(rename = "window_s")]
     pub window: Span,
     /// How much history to plan from.
+    #[serde(rename = "history_s")]
     pub history: Span,
     /// Leave spot in time to meet the deadline. Without this only the expected time is bounded.
     pub leave_in_time: bool,
     /// How long before an eviction the provider announces it. Only a method that [reacts](Method::reacts) uses this.
+    #[serde(rename = "notice_s")]
     pub notice: Span,
-    /// The provider's rules, for replays.
+    /// The provider's rules, for the bill.
     pub billing: Billing,
+}
+
+impl Settings {
+    /// The limit on [`groups`](Self::groups).
+    pub const MOST_GROUPS: usize = 6;
 }
 
 impl Default for Settings {

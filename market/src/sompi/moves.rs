@@ -1,16 +1,18 @@
 //! What `sompi` adds to the published method: it moves to a cheaper group, and spends spare time waiting out high
 //! prices.
 
-use gloudsim_engine::Span;
+use gloudsim_engine::{Span, Time};
 
 use super::forecast::NO_LIMIT;
 use super::plan::Limits;
 use super::problem::hours;
-use super::{Machine, Plan, Planner, Replica, State};
-use crate::spot::Past;
+use super::{Machine, Method, Plan, Planner, Replica, Settings, State};
+use crate::spot::{HOUR, History, MINUTE, Past};
 
 /// How long a job waits before it is planned again.
 pub const WAIT: Span = Span::whole(900);
+/// The work after which a rise in price is looked at, if it came while there was nothing to save.
+pub const FIRST_REVIEW: Span = MINUTE;
 /// The hours within which a move must pay for itself.
 const PAYBACK: f64 = 4.0;
 /// The slack that is not spent on waiting, as a multiple of the root of the work times a checkpoint's cost. Below about
@@ -18,6 +20,23 @@ const PAYBACK: f64 = 4.0;
 const KEPT_SLACK: f64 = 4.0;
 /// A saving below this share is not waited for.
 const INDIFFERENCE: f64 = 0.005;
+
+/// When a job on a group with these prices next asks whether to move: at a change of price, or on the hour.
+pub fn next_review(prices: &History, now: Time) -> Time {
+    let hour = Time((now.0 + 1).next_multiple_of(HOUR.0));
+    prices.next_change(now).map_or(hour, |change| change.min(hour))
+}
+
+impl Plan {
+    /// The work after which a job on the fallback first asks whether to move, and the work between later questions.
+    pub(crate) fn reviews(&self, done: f64, method: Method, settings: &Settings) -> (Span, Span) {
+        match method {
+            _ if method.reacts() => (HOUR, HOUR),
+            _ if method.has_windows() => (self.fallback.run_time.scaled(self.to - done), settings.window),
+            _ => (Span::UNLIMITED, Span::UNLIMITED),
+        }
+    }
+}
 
 impl Planner<'_> {
     /// Whether the job should checkpoint now and be planned again. `state.done` is what that checkpoint would save,

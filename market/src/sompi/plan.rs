@@ -96,6 +96,25 @@ impl Plan {
         self.limits().piece(&replica.machine, replica.interval, from, now, saved)
     }
 
+    /// As [`Plan::piece`], but a piece that an announced `eviction` would spoil ends in a checkpoint just in time.
+    pub fn piece_before(
+        &self,
+        eviction: Option<Time>,
+        replica: &Replica,
+        from: f64,
+        now: Time,
+        saved: f64,
+    ) -> Option<Piece> {
+        let (machine, piece) = (&replica.machine, self.piece(replica, from, now, saved)?);
+        Some(match eviction.filter(|_| self.saves_on_notice(replica)) {
+            Some(ends) if now + machine.checkpoint < ends && ends < piece.ends => {
+                let work_ends = ends.back(machine.checkpoint);
+                Piece { to: from + machine.share(work_ends.since(now)), work_ends, ends }
+            }
+            _ => piece,
+        })
+    }
+
     /// Whether `replica` can, and so must, checkpoint between the notice of an eviction and the eviction.
     pub fn saves_on_notice(&self, replica: &Replica) -> bool {
         self.limits().saves_on_notice(&replica.machine)
@@ -153,7 +172,7 @@ impl Limits<'_> {
             return Some(Piece { to: self.to, work_ends: now + rest, ends: now + rest + closing });
         }
         let work = interval?.min(room.saturating_sub(machine.checkpoint));
-        let to = from + work.as_f64() / machine.run_time.as_f64();
+        let to = from + machine.share(work);
         let worthwhile = work >= interval?.min(machine.checkpoint.max(MINUTE));
         worthwhile.then(|| Piece { to, work_ends: now + work, ends: now + work + machine.checkpoint })
     }

@@ -93,6 +93,11 @@ impl Machine {
         self.start_up(done) + self.run_time.scaled(1.0 - done)
     }
 
+    /// The share of the job that it does in `worked`.
+    pub(super) fn share(&self, worked: Span) -> f64 {
+        worked.as_f64() / self.run_time.as_f64()
+    }
+
     /// The dollars that all its instances cost over `span`, at an hourly `price` in dollars.
     pub(super) fn cost(&self, price: f64, span: Span) -> f64 {
         price * f64::from(self.instances) * hours(span)
@@ -100,7 +105,7 @@ impl Machine {
 }
 
 /// A circle group: spot instances of one type in one zone.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     /// The market's name.
     pub market: String,
@@ -109,7 +114,7 @@ pub struct Group {
 }
 
 /// An application and the places where it may run.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
     /// The instance types; at least one. All are to be had on demand.
     pub machines: Vec<Machine>,

@@ -3,8 +3,10 @@
 use gloudsim_engine::{Money, Span, Time};
 use rayon::prelude::*;
 
-use super::{Machine, Method, Piece, Plan, Planner, Problem, Replica, Settings, State, uniform};
-use crate::spot::{Bid, Billing, HOUR, History, Lease, Past};
+use super::{
+    FIRST_REVIEW, Machine, Method, Piece, Plan, Planner, Problem, Replica, Settings, State, next_review, uniform,
+};
+use crate::spot::{Bid, Billing, History, Lease, Past};
 
 /// What happened from one start.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,16 +54,11 @@ impl<'a> Job<'a> {
     fn on_demand(&mut self, plan: &Plan, planner: &mut Planner) {
         let (machine, launch, from) = (&plan.fallback, self.state.now, self.state.done);
         let (since, end) = (launch + machine.start_up(from), launch + machine.time_to_finish(from));
-        let (period, mut review) = match planner.method() {
-            method if method.reacts() => (HOUR, since + HOUR),
-            method if method.has_windows() => {
-                (planner.settings().window, since + machine.run_time.scaled(plan.to - from))
-            }
-            _ => (Span::UNLIMITED, end),
-        };
+        let (first, period) = plan.reviews(from, planner.method(), planner.settings());
+        let mut review = since + first;
         self.state.running = None;
         while review < end {
-            (self.state.now, self.state.done) = (review, from + share(machine, review.since(since)));
+            (self.state.now, self.state.done) = (review, from + machine.share(review.since(since)));
             if planner.should_move(&self.state, &self.pasts(), machine) {
                 self.state.now = review + machine.checkpoint;
                 return self.pay_on_demand(machine, launch);
@@ -125,19 +122,13 @@ impl<'a> Job<'a> {
                 if working && done > self.state.done && planner.should_move(&state, &self.pasts(), machine) {
                     (lead.piece, target) = (Some(Piece { to: done, work_ends: now, ends }), done);
                 }
-                let hour = Time((now.0 + 1).next_multiple_of(HOUR.0));
-                let change = self.prices[group].next_change(now).map_or(hour, |change| change.min(hour));
-                // A rise that came while it was not working is looked at as soon as there is work to save.
-                review = Some(if working { change } else { change.min(now.max(lead.since) + Span::whole(60)) });
+                let change = next_review(&self.prices[group], now);
+                review = Some(if working { change } else { change.min(now.max(lead.since) + FIRST_REVIEW) });
             }
             let events = running.iter().flat_map(|replica| [replica.piece.map(|piece| piece.ends), replica.eviction]);
             self.state.now = events.chain([review]).flatten().min().expect("a running replica has a piece");
         }
     }
-}
-
-fn share(machine: &Machine, worked: Span) -> f64 {
-    worked.as_f64() / machine.run_time.as_f64()
 }
 
 /// A replica on its instances.
@@ -152,21 +143,12 @@ struct Running {
 }
 
 impl Running {
-    /// Takes up the next piece. One that an announced eviction would spoil ends in a checkpoint just in time.
     fn begin_piece(&mut self, plan: &Plan, saved: f64) {
-        let machine = &self.replica.machine;
-        let announced = self.eviction.filter(|_| plan.saves_on_notice(&self.replica));
-        self.piece = plan.piece(&self.replica, self.from, self.since, saved).map(|piece| match announced {
-            Some(ends) if self.since + machine.checkpoint < ends && ends < piece.ends => {
-                let work_ends = ends.back(machine.checkpoint);
-                Piece { to: self.from + share(machine, work_ends.since(self.since)), work_ends, ends }
-            }
-            _ => piece,
-        });
+        self.piece = plan.piece_before(self.eviction, &self.replica, self.from, self.since, saved);
     }
 
     fn progress(&self, now: Time) -> f64 {
-        let worked = self.from + share(&self.replica.machine, now.since(self.since));
+        let worked = self.from + self.replica.machine.share(now.since(self.since));
         self.piece.map_or(self.from, |piece| worked.min(piece.to))
     }
 }

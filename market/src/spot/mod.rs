@@ -5,7 +5,6 @@
 //! for one job in virtual time. Every [`Time`](gloudsim_engine::Time) here counts from the Unix epoch.
 
 mod billing;
-mod exact;
 mod fits;
 mod history;
 mod launch;
@@ -16,7 +15,6 @@ mod simulate;
 use gloudsim_engine::Span;
 
 pub use billing::{Billing, Ending, Lease};
-pub use exact::least_running_time;
 pub(crate) use fits::Fits;
 pub use history::{Bid, History, Past, Stretch, UNAVAILABLE};
 pub use launch::{Migration, Offer, timed_relaunch};

@@ -1,5 +1,6 @@
 //! Billing, the failure laws and the checkpoint policies.
 
+mod exact;
 mod vectors;
 
 use gloudsim_engine::random::stream;

@@ -2,8 +2,9 @@
 
 use gloudsim_engine::Money;
 use gloudsim_market::spot::Ending::{Evicted, Stopped};
-use gloudsim_market::spot::{Bid, Billing, Law, Lease, least_running_time};
+use gloudsim_market::spot::{Bid, Billing, Law, Lease};
 
+use crate::exact::least_running_time;
 use crate::{at, history, mills};
 
 const MIXED: &[f64] = &[0.05, 0.1, 0.05, 0.0, 0.1, 0.2, 0.0, 0.1];

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use gloudsim_engine::{Money, Span, Time};
-use gloudsim_market::sompi::{Method, Plan, Planner, Problem, Settings, State, Summary, summarise};
+use gloudsim_market::sompi::{Course, Method, NO_LIMIT, Planner, Problem, Settings, State, Summary, summarise};
 use gloudsim_market::spot::{Billing, HOUR, spaced_starts};
 use gloudsim_trace::prices::{format_time, parse_time, read_catalogue};
 use serde::Serialize;
@@ -29,11 +29,12 @@ pub struct Args {
     /// The deadline as a multiple of the fastest on-demand run
     #[arg(long, default_value_t = 1.5, conflicts_with = "deadline_h", value_parser = |text: &str| within(text, 1.0, 1e3))]
     deadline_factor: f64,
-    /// The methods to replay; the plan shown is the first one's [default: all]
+    /// The methods to replay; the plan shown is the first one's. sompi is our extension of the published method,
+    /// which is sompi-paper [default: all]
     #[arg(long, value_delimiter = ',')]
     method: Vec<Method>,
     /// The most groups that run at once
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=6))]
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=Settings::MOST_GROUPS as i64))]
     groups: u8,
     /// The share of the time that the on-demand type should leave free
     #[arg(long, default_value_t = 0.2, value_parser = |text: &str| within(text, 0.0, 1.0))]
@@ -125,8 +126,8 @@ impl MethodRow {
 struct Results {
     start: String,
     deadline_h: f64,
-    method: Method,
-    plan: Plan,
+    #[serde(flatten)]
+    course: Course,
     methods: Vec<MethodRow>,
 }
 
@@ -159,8 +160,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let rows: Vec<_> = rows.collect();
     bar.finish_and_clear();
     args.out.write(|| plots::by_method(&rows))?;
-    let results =
-        Results { start: format_time(from), deadline_h: hours(deadline), method: methods[0], plan, methods: rows };
+    let course = Course { plan, start: from, method: methods[0], settings, problem };
+    let results = Results { start: format_time(from), deadline_h: hours(deadline), course, methods: rows };
     args.printer.print(&results, text)
 }
 
@@ -194,7 +195,7 @@ impl Args {
 }
 
 fn text(results: &Results) -> String {
-    let Results { start, deadline_h, method, plan, methods } = results;
+    let Results { start, deadline_h, course: Course { method, plan, .. }, methods } = results;
     let (fallback, share) = (&plan.fallback, 100.0 * plan.to);
     let mut text = format!("Plan by {} at {start}, for the first {share:.0}% of the work", method.name());
     text += &format!("; the deadline is in {deadline_h:.2} h\n");
@@ -205,9 +206,10 @@ fn text(results: &Results) -> String {
     if !plan.replicas.is_empty() {
         let rows = plan.replicas.iter().map(|replica| {
             let instances = replica.machine.instances.to_string();
+            let bid = if replica.bid >= NO_LIMIT { "no limit".into() } else { replica.bid.to_string() };
             let interval =
                 if plan.saves_on_notice(replica) { "on notice".into() } else { cell(replica.interval.map(hours), 2) };
-            [replica.market.clone(), instances, replica.bid.to_string(), interval]
+            [replica.market.clone(), instances, bid, interval]
         });
         text += &(table(&["group", "instances", "bid (USD)", "checkpoint within (h)"], rows) + "\n");
     }
@@ -219,6 +221,9 @@ fn text(results: &Results) -> String {
     if let Some(first) = methods.first() {
         let rows = table(MethodRow::HEADER, methods.iter().map(MethodRow::cells));
         text += &format!("\nThe whole job, over {} replays\n{rows}", first.replays);
+    }
+    if *method == Method::Sompi || methods.iter().any(|row| row.method == Method::Sompi) {
+        text += "\nsompi is our extension, which moves when prices change. The published method is sompi-paper.";
     }
     text
 }

@@ -1,11 +1,9 @@
-//! The best that any checkpoint plan can do against a known law.
+//! The best that any checkpoint plan can do against a known law. Its vectors check the law at every age.
 
-use super::Law;
+use gloudsim_market::spot::Law;
 
 /// The least expected running time of `work` steps over all checkpoint plans, when every instance's life follows
 /// `law`. The first start is free; a restart can itself fail. Waiting for the price to fall is not counted.
-///
-/// It takes time in the square of `work` times the law's length, so it is a yardstick for policies on small jobs.
 pub fn least_running_time(law: &Law, work: usize, checkpoint: usize, restart: usize) -> f64 {
     // Past the law's last step all ages are alike.
     let oldest = law.steps();

@@ -1,0 +1,38 @@
+//! Timers that can be moved.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gloudsim_engine::Time;
+
+/// At most one time for each key.
+pub(super) struct Agenda<K> {
+    by_time: BTreeSet<(Time, K)>,
+    by_key: BTreeMap<K, Time>,
+}
+
+impl<K> Default for Agenda<K> {
+    fn default() -> Self {
+        Agenda { by_time: BTreeSet::new(), by_key: BTreeMap::new() }
+    }
+}
+
+impl<K: Copy + Ord> Agenda<K> {
+    pub fn set(&mut self, key: K, time: Option<Time>) {
+        let old = match time {
+            Some(time) => self.by_key.insert(key, time),
+            None => self.by_key.remove(&key),
+        };
+        old.map(|old| self.by_time.remove(&(old, key)));
+        self.by_time.extend(time.map(|time| (time, key)));
+    }
+
+    pub fn next(&self) -> Option<Time> {
+        self.by_time.first().map(|&(time, _)| time)
+    }
+
+    pub fn pop_due(&mut self, now: Time) -> Option<K> {
+        let &(_, key) = self.by_time.first().filter(|(time, _)| *time <= now)?;
+        self.set(key, None);
+        Some(key)
+    }
+}
