@@ -89,7 +89,7 @@ impl Auctioneer {
     pub fn submit(&mut self, bid: usize) {
         let rank = self.ranks[bid];
         let bid = &self.bids[rank as usize];
-        self.waiting.set(rank, Some(bid));
+        self.waiting.insert(rank, bid);
         self.pending += u128::from(bid.size(Level::Demanding));
         if let Some(book) = &mut self.book {
             book.insert(rank);
@@ -98,8 +98,12 @@ impl Auctioneer {
 
     /// Takes back a bid that is waiting.
     pub fn withdraw(&mut self, bid: usize) {
-        let rank = self.ranks[bid];
-        self.waiting.set(rank, None);
+        self.waiting.settle();
+        self.remove(self.ranks[bid]);
+    }
+
+    fn remove(&mut self, rank: u32) {
+        self.waiting.remove(rank);
         self.pending -= u128::from(self.bids[rank as usize].size(Level::Demanding));
         if let Some(book) = &mut self.book {
             book.remove(&rank);
@@ -177,9 +181,8 @@ impl Auctioneer {
         let mut levels = bid.levels().filter(|&level| level >= first);
         let (level, lots) = levels.find_map(|level| Some((level, self.exchange.take(bid, level)?)))?;
         lots.iter().for_each(|lot| self.waiting.update(lot.provider, &self.exchange));
-        let bid = self.positions[rank as usize] as usize;
-        self.withdraw(bid);
-        Some(Award { bid, level, lots })
+        self.remove(rank);
+        Some(Award { bid: self.positions[rank as usize] as usize, level, lots })
     }
 
     fn priced(&self, mut award: Award) -> Award {

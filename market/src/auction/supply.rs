@@ -1,5 +1,7 @@
 //! How many VMs are to be had below a price, in logarithmic time.
 
+use std::ops::Range;
+
 use gloudsim_engine::Money;
 
 use super::exchange::Exchange;
@@ -21,6 +23,15 @@ pub(super) struct Scope {
     pub kind: Option<usize>,
 }
 
+/// What is to be had below a price.
+#[derive(Debug, Default)]
+pub(super) struct Room {
+    /// All the prices that reach the same providers.
+    pub refused: Range<u64>,
+    /// For each type, how many VMs of that type alone would fit.
+    pub vms: [u64; TYPES],
+}
+
 /// For each type, how many VMs of that type alone would fit: a Fenwick tree over the providers in order of ask.
 #[derive(Debug)]
 pub(super) struct Supply {
@@ -29,6 +40,8 @@ pub(super) struct Supply {
     /// Each provider's place in `asks`, and the VMs of type 0 that it is counted with.
     counted: Vec<(usize, u64)>,
     sums: Vec<[u64; TYPES]>,
+    /// Set whenever a provider is counted with more than before.
+    pub gained: bool,
 }
 
 impl Supply {
@@ -42,7 +55,7 @@ impl Supply {
             counted[provider].0 = place;
         }
         let asks = order.iter().map(|&(ask, _)| ask).collect();
-        let mut supply = Supply { scope, asks, counted, sums: vec![[0; TYPES]; order.len()] };
+        let mut supply = Supply { scope, asks, counted, sums: vec![[0; TYPES]; order.len()], gained: false };
         (0..exchange.len()).for_each(|provider| supply.update(provider, exchange));
         supply
     }
@@ -60,6 +73,7 @@ impl Supply {
             return;
         }
         self.counted[provider].1 = new;
+        self.gained |= new > old;
         while let Some(sum) = self.sums.get_mut(place) {
             *sum = std::array::from_fn(|kind| sum[kind] + (new >> kind) - (old >> kind));
             place |= place + 1;
@@ -67,14 +81,16 @@ impl Supply {
     }
 
     /// The VMs that fit with providers whose [`comparable`] ask is below `refused`.
-    pub fn below(&self, refused: u64) -> [u64; TYPES] {
-        let mut total = [0; TYPES];
+    pub fn below(&self, refused: u64) -> Room {
+        let mut vms = [0; TYPES];
         let mut end = self.asks.partition_point(|&ask| ask < refused);
+        let lowest = self.asks[..end].last().map_or(0, |ask| ask + 1);
+        let refused = lowest..self.asks.get(end).map_or(u64::MAX, |ask| ask + 1);
         while end > 0 {
             let sum = &self.sums[end - 1];
-            total = std::array::from_fn(|kind| total[kind] + sum[kind]);
+            vms = std::array::from_fn(|kind| vms[kind] + sum[kind]);
             end &= end - 1;
         }
-        total
+        Room { refused, vms }
     }
 }

@@ -4,16 +4,23 @@
 //! the bundle's VMs of that type and above, counted in VMs of that type. Bids are kept in trees, in the order in which
 //! they are served. A node holds the least such need and the highest price below it, and a search passes over a node
 //! for which even those find no room. That never hides a bid that can be served.
+//!
+//! A bid enters its tree only after its first round. One that is served at once never touches the trees, which outgrow
+//! the processor's cache.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use super::exchange::Exchange;
-use super::supply::{Scope, Supply, comparable};
+use super::supply::{Room, Scope, Supply, comparable};
 use super::{Bid, Mechanism, TYPES, proportional};
 
 /// The most minimum reputations that are told apart. A bid with another is filed under the next lower.
 const REPUTATIONS: usize = 16;
+
+/// A round begins by finding, in each tree, only the first of so many parts that may have a bid to serve. Better bids
+/// mostly take the room before that part's turn, and the rest of the search, which grows with the tree, is saved.
+const PARTS: usize = 64;
 
 /// The most that any waiting bid under a node can hope for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,6 +43,17 @@ impl Hope {
         let need = std::array::from_fn(|kind| self.need[kind].min(other.need[kind]));
         Hope { need, refused: self.refused.max(other.refused) }
     }
+
+    /// Whether `supply` has room for it. `known` keeps the last look at that supply, which often serves the next too.
+    fn is_met(&self, supply: &Supply, known: &mut Room) -> bool {
+        if self.refused == 0 {
+            return false;
+        }
+        if !known.refused.contains(&self.refused) {
+            *known = supply.below(self.refused);
+        }
+        (0..TYPES).all(|kind| u64::from(self.need[kind]) <= known.vms[kind])
+    }
 }
 
 /// Bids with one supply and one largest type.
@@ -46,6 +64,8 @@ struct Class {
     ranks: Vec<u32>,
     /// Node 1 is the root, and the second half are the leaves.
     nodes: Vec<Hope>,
+    /// Whether a search may find a bid even if the supply has gained nothing since the last round began.
+    open: bool,
 }
 
 impl Class {
@@ -58,16 +78,11 @@ impl Class {
         }
     }
 
-    /// The first leaf, from `from` on, whose bid may find room.
-    fn find(&self, from: usize, supply: &Supply) -> Option<usize> {
-        let mut known = (0, [0; TYPES]);
-        let mut hopeful = |node: usize| {
-            let Hope { need, refused } = self.nodes[node];
-            if refused != 0 && refused != known.0 {
-                known = (refused, supply.below(refused));
-            }
-            refused != 0 && (0..TYPES).all(|kind| u64::from(need[kind]) <= known.1[kind])
-        };
+    /// The first leaf, from `from` on, whose bid may find room; or, if the tree has more leaves than `parts`, the first
+    /// leaf of the part that may hold it.
+    fn find(&self, from: usize, parts: usize, supply: &Supply) -> Option<usize> {
+        let mut known = Room::default();
+        let mut hopeful = |node: usize| self.nodes[node].is_met(supply, &mut known);
         if from >= self.ranks.len() || !hopeful(1) {
             return None;
         }
@@ -80,8 +95,8 @@ impl Class {
                 if node == 1 {
                     return None;
                 }
-            } else if node >= leaves {
-                return Some(node - leaves);
+            } else if node >= leaves.min(parts) {
+                return Some((node << (leaves.ilog2() - node.ilog2())) - leaves);
             } else {
                 node *= 2;
             }
@@ -99,6 +114,12 @@ pub(super) struct Waiting {
     places: Vec<(u32, u32)>,
     /// For each class in this round, the rank before which it has nothing to serve.
     round: BinaryHeap<Reverse<u32>>,
+    /// The bids that came since the last round began.
+    arrived: Vec<(u32, Hope)>,
+    /// The bids in their first round that are neither served nor in a tree, with the best last.
+    fresh: Vec<(u32, Hope)>,
+    /// The one of them that is being tried.
+    tried: Option<(u32, Hope)>,
 }
 
 impl Waiting {
@@ -125,7 +146,7 @@ impl Waiting {
                     supplies.push(Supply::new(scope, exchange));
                     supplies.len() - 1
                 });
-                classes.push(Class { supply, ranks: Vec::new(), nodes: Vec::new() });
+                classes.push(Class { supply, ranks: Vec::new(), nodes: Vec::new(), open: false });
                 classes.len() - 1
             });
             places.push((class as u32, classes[class].ranks.len() as u32));
@@ -134,14 +155,39 @@ impl Waiting {
         for class in &mut classes {
             class.nodes = vec![Hope::NONE; 2 * class.ranks.len().next_power_of_two()];
         }
-        Waiting { mechanism, supplies, classes, places, round: BinaryHeap::new() }
+        let (round, arrived, fresh, tried) = Default::default();
+        Waiting { mechanism, supplies, classes, places, round, arrived, fresh, tried }
     }
 
-    /// Lets a bid wait, or with `None` takes it out.
-    pub fn set(&mut self, rank: u32, bid: Option<&Bid>) {
+    /// Lets a bid wait, from the next round on.
+    pub fn insert(&mut self, rank: u32, bid: &Bid) {
+        self.arrived.push((rank, Hope::of(bid, self.mechanism)));
+    }
+
+    /// Takes out the bid that [`next`](Self::next) gave, or after [`settle`](Self::settle) any bid.
+    pub fn remove(&mut self, rank: u32) {
+        if self.tried.take_if(|tried| tried.0 == rank).is_none() {
+            self.file(rank, Hope::NONE);
+        }
+    }
+
+    /// Ends a round, and puts every waiting bid in its tree.
+    pub fn settle(&mut self) {
+        self.fresh.append(&mut self.arrived);
+        self.file_fresh();
+    }
+
+    fn file_fresh(&mut self) {
+        while let Some((rank, hope)) = self.tried.take().or_else(|| self.fresh.pop()) {
+            self.file(rank, hope).open = true;
+        }
+    }
+
+    fn file(&mut self, rank: u32, hope: Hope) -> &mut Class {
         let (class, leaf) = self.places[rank as usize];
-        let hope = bid.map_or(Hope::NONE, |bid| Hope::of(bid, self.mechanism));
-        self.classes[class as usize].set(leaf as usize, hope);
+        let class = &mut self.classes[class as usize];
+        class.set(leaf as usize, hope);
+        class
     }
 
     /// Takes in a change to a provider's free capacity or reputation.
@@ -156,25 +202,48 @@ impl Waiting {
 
     /// Begins a round. Until it ends, no provider may gain room or reputation.
     pub fn begin_round(&mut self) {
-        self.round.clear();
-        for class in &self.classes {
-            self.round.extend(class.find(0, &self.supplies[class.supply]).map(|leaf| Reverse(class.ranks[leaf])));
+        self.file_fresh();
+        std::mem::swap(&mut self.fresh, &mut self.arrived);
+        self.fresh.sort_unstable_by_key(|&(rank, _)| Reverse(rank));
+        for Reverse(unreached) in self.round.drain() {
+            self.classes[self.places[unreached as usize].0 as usize].open = true;
         }
+        for class in &mut self.classes {
+            if std::mem::take(&mut class.open) || self.supplies[class.supply].gained {
+                self.round.extend(class.find(0, PARTS, &self.supplies[class.supply]).map(|leaf| Reverse(class.ranks[leaf])));
+            }
+        }
+        self.supplies.iter_mut().for_each(|supply| supply.gained = false);
     }
 
     /// The round's next bid that may find room.
     pub fn next(&mut self) -> Option<u32> {
-        while let Some(Reverse(rank)) = self.round.pop() {
+        if let Some((rank, hope)) = self.tried.take() {
+            self.file(rank, hope).open = true;
+        }
+        loop {
+            let filed = self.round.peek().map_or(u32::MAX, |rank| rank.0);
+            // On a tie the tree goes first, so that its search passes the leaf before the bid is filed there.
+            if let Some((rank, hope)) = self.fresh.pop_if(|fresh| fresh.0 < filed) {
+                let class = &self.classes[self.places[rank as usize].0 as usize];
+                if hope.is_met(&self.supplies[class.supply], &mut Room::default()) {
+                    self.tried = Some((rank, hope));
+                    return Some(rank);
+                }
+                self.file(rank, hope);
+                continue;
+            }
+            let Reverse(rank) = self.round.pop()?;
             let (class, from) = self.places[rank as usize];
-            let class = &self.classes[class as usize];
+            let class = &mut self.classes[class as usize];
             // Better bids may have taken the room since this one was found.
-            let Some(leaf) = class.find(from as usize, &self.supplies[class.supply]) else { continue };
+            let Some(leaf) = class.find(from as usize, usize::MAX, &self.supplies[class.supply]) else { continue };
             if leaf == from as usize {
+                class.open = true;
                 self.round.extend(class.ranks.get(leaf + 1).map(|&next| Reverse(next)));
                 return Some(rank);
             }
             self.round.push(Reverse(class.ranks[leaf]));
         }
-        None
     }
 }
