@@ -1,7 +1,6 @@
 //! Puts a run's policies together.
 
 use gloudsim_engine::policy::Policies;
-use gloudsim_engine::scenario::{SchedulerSettings, require};
 use gloudsim_engine::scheduler::Setup;
 use gloudsim_market::payment::priced_allocator;
 use gloudsim_market::rental::Renter;
@@ -13,9 +12,6 @@ use crate::inputs::load_rental;
 pub fn policies(setup: &Setup) -> anyhow::Result<Policies> {
     let mut policies = Policies::from_setup(setup).map_err(bad_input)?;
     if let Some(allocator) = priced_allocator(setup) {
-        let (chosen, usual) = (&setup.scenario.scheduler, SchedulerSettings::default());
-        let unset = (chosen.queue, chosen.placement) == (usual.queue, usual.placement);
-        require(unset, "pricing.scheduler", "it replaces scheduler.queue and scheduler.placement; leave those out")?;
         policies.allocator = allocator;
     }
     if let Some(rental) = load_rental(&setup.scenario, &mut Vec::new())? {

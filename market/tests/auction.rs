@@ -217,16 +217,45 @@ fn plain_faircloud(bids: &[Bid], offers: &[Offer]) -> Vec<PlainSale> {
     sales
 }
 
+fn indexed_faircloud(bids: &[Bid], offers: &[Offer]) -> Vec<PlainSale> {
+    let books = replay(Mechanism::FairCloud, &AuctionSettings::default(), bids, offers).unwrap();
+    let plain = |Sale { award, start, .. }| {
+        (award.bid, award.level, start, award.lots.iter().map(|lot| (lot.provider, lot.kind, lot.count)).collect())
+    };
+    books.sales.into_iter().map(plain).collect()
+}
+
+#[test]
+fn the_index_changes_no_sale_in_a_long_backlog() {
+    let bid = |n: u32| Bid {
+        submit: Time::whole((n / 2).into()),
+        length: Work::whole((5 + n % 17).into()),
+        ..bid([n % 3, 1 + n % 4, 0, 0, 0], 1.0 + f64::from(n * 37 % 101) / 50.0)
+    };
+    let (bids, offers): (Vec<Bid>, _) = ((0..200).map(bid).collect(), [offer(90, 1.0), offer(70, 1.5), offer(50, 2.0)]);
+    let sales = indexed_faircloud(&bids, &offers);
+    assert!(sales.len() > 150);
+    assert_eq!(sales, plain_faircloud(&bids, &offers));
+}
+
+#[test]
+fn a_bid_can_be_withdrawn_before_or_after_its_first_round() {
+    let bids = [4.0, 3.0, 2.0, 1.5].map(|price| bid(ONE, price));
+    let mut auctioneer = Auctioneer::new(Mechanism::FairCloud, &AuctionSettings::default(), &bids, &[offer(10, 1.0)]);
+    (0..bids.len()).for_each(|bid| auctioneer.submit(bid));
+    auctioneer.withdraw(0);
+    let first = auctioneer.clear().remove(0);
+    auctioneer.withdraw(2);
+    auctioneer.release(&first);
+    assert_eq!((first.bid, auctioneer.clear()[0].bid), (1, 3));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn the_index_changes_no_sale((bids, offers) in market()) {
-        let books = replay(Mechanism::FairCloud, &AuctionSettings::default(), &bids, &offers).unwrap();
-        let plain = |Sale { award, start, .. }| {
-            (award.bid, award.level, start, award.lots.iter().map(|lot| (lot.provider, lot.kind, lot.count)).collect())
-        };
-        prop_assert_eq!(books.sales.into_iter().map(plain).collect::<Vec<PlainSale>>(), plain_faircloud(&bids, &offers));
+        prop_assert_eq!(indexed_faircloud(&bids, &offers), plain_faircloud(&bids, &offers));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! `gloudsim auction`: FairCloud and its baselines, on the same bids and providers.
 
-pub mod folder;
+mod folder;
 mod market;
 
 use std::path::PathBuf;
@@ -15,6 +15,9 @@ use serde::Serialize;
 use crate::exit::bad_input;
 use crate::inputs::{ScenarioArgs, check_out_dir, claim_out_dir};
 use crate::terminal::{Printer, table};
+
+/// The version of the results and of their folder.
+const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -46,6 +49,7 @@ fn mechanism_parser() -> impl TypedValueParser<Value = Mechanism> {
 /// What the command prints.
 #[derive(Serialize)]
 struct Comparison<'a> {
+    format_version: u32,
     bids: usize,
     providers: usize,
     mechanisms: Vec<Outcome<'a>>,
@@ -75,7 +79,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let chosen = Mechanism::ALL.into_iter().filter(|known| args.mechanism.is_empty() || args.mechanism.contains(known));
     let outcomes = chosen.collect::<Vec<_>>().into_par_iter().map(|one| outcome(one, &market, &scenario, args.top));
     let mechanisms = outcomes.collect::<anyhow::Result<_>>()?;
-    let comparison = Comparison { bids: market.bids.len(), providers: market.offers.len(), mechanisms };
+    let comparison = Comparison {
+        format_version: FORMAT_VERSION,
+        bids: market.bids.len(),
+        providers: market.offers.len(),
+        mechanisms,
+    };
     if let Some(out) = &args.out {
         claim_out_dir(out, args.force)?;
         folder::write(out, &scenario, &market, &comparison)?;
@@ -112,14 +121,14 @@ const ENERGY: Figure = ("Energy (kWh)", 1, |m| Some(m.energy_kwh));
 
 const FIGURES: [Figure; 19] = [
     ("Bids served", 0, |m| Some(m.served as f64)),
-    ("  demanding", 0, |m| Some(m.allocations[&Level::Demanding] as f64)),
-    ("  restricted", 0, |m| Some(m.allocations[&Level::Restricted] as f64)),
-    ("  relaxed", 0, |m| Some(m.allocations[&Level::Relaxed] as f64)),
-    ("  converted", 0, |m| Some(m.allocations[&Level::Conversion] as f64)),
+    ("  of them demanding", 0, |m| Some(m.allocations[&Level::Demanding] as f64)),
+    ("  of them restricted", 0, |m| Some(m.allocations[&Level::Restricted] as f64)),
+    ("  of them relaxed", 0, |m| Some(m.allocations[&Level::Relaxed] as f64)),
+    ("  of them converted", 0, |m| Some(m.allocations[&Level::Conversion] as f64)),
     ("Bids rejected", 0, |m| Some(m.rejected as f64)),
     ("Bids left waiting", 0, |m| Some(m.unserved as f64)),
     ("VMs sold", 0, |m| Some(m.vms as f64)),
-    ("  below the ask", 0, |m| Some(m.vms_below_ask as f64)),
+    ("  of them below the ask", 0, |m| Some(m.vms_below_ask as f64)),
     PRICE,
     ("Price per unit delivered ($/h)", 4, |m| m.price_per_unit),
     ALLOCATION,

@@ -42,6 +42,8 @@ fn a_task_waits_for_its_least_share_and_is_topped_up() {
     // Each wants 2 of the 3 cores. The second gets 1 until the third, which is late and takes all it can, has left.
     assert_eq!(finishes(run("--set cluster.cores=3")), [10.0, 32.5, 15.0]);
     assert_eq!(finishes(run("--set cluster.cores=3 --set pricing.payment.top_up=false")), [10.0, 50.0, 15.0]);
+    // Topped up first, the second leaves the third only one core.
+    assert_eq!(finishes(run("--set cluster.cores=3 --set pricing.payment.top_up_first=true")), [10.0, 30.0, 20.0]);
 }
 
 #[test]
@@ -85,8 +87,14 @@ fn both_survive_failing_tasks_and_vms() {
 
 #[test]
 fn a_queue_that_would_be_ignored_is_refused() {
-    let args = "sim faircloud.toml --out out --set pricing.scheduler=Min_Payment --set scheduler.queue=easy";
-    assert!(fail(&mut gloudsim(folder(&[]).path(), args), 2).contains("it replaces scheduler.queue"));
+    for command in ["sim", "run"] {
+        let args = "faircloud.toml --out out --set pricing.scheduler=Min_Payment --set scheduler.queue=easy";
+        let dir = folder(&[]);
+        assert!(
+            fail(&mut gloudsim(dir.path(), &format!("{command} {args}")), 2).contains("it replaces scheduler.queue")
+        );
+        assert!(!dir.path().join("out").exists(), "{command} began");
+    }
 }
 
 #[test]

@@ -89,7 +89,7 @@ impl Scenario {
         self.import.validate()?;
         self.cluster.validate()?;
         self.scheduler.validate()?;
-        self.pricing.validate()?;
+        self.pricing.validate(&self.scheduler)?;
         self.spot.validate(&self.cluster)?;
         let one_market = !self.pricing.is_on() || !self.cluster.is_rented();
         require(one_market, "pricing.scheduler", "it cannot be used with groups that have prices, price_usd or speed")?;

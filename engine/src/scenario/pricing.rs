@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ScenarioError, positive, require};
+use super::{ScenarioError, SchedulerSettings, positive, require};
 use crate::{Cpu, Memory, Money};
 
 /// A scheduler that sets prices.
@@ -94,6 +94,8 @@ pub struct PaymentSettings {
     pub tasks_per_vm: Option<u32>,
     /// Whether a task that got less than it wanted gets more as cores are released.
     pub top_up: bool,
+    /// Whether released cores go to those tasks before the tasks that wait.
+    pub top_up_first: bool,
 }
 
 impl Default for AuctionSettings {
@@ -133,6 +135,7 @@ impl Default for PaymentSettings {
             host_cores: None,
             tasks_per_vm: None,
             top_up: true,
+            top_up_first: false,
         }
     }
 }
@@ -143,7 +146,10 @@ impl PricingSettings {
         self.scheduler != PricedScheduler::None
     }
 
-    pub(super) fn validate(&self) -> Result<(), ScenarioError> {
+    pub(super) fn validate(&self, scheduler: &SchedulerSettings) -> Result<(), ScenarioError> {
+        let usual = SchedulerSettings::default();
+        let alone = !self.is_on() || (scheduler.queue, scheduler.placement) == (usual.queue, usual.placement);
+        require(alone, "pricing.scheduler", "it replaces scheduler.queue and scheduler.placement; leave those out")?;
         self.auction.validate()?;
         self.payment.validate()
     }

@@ -210,7 +210,8 @@ impl Waiting {
         }
         for class in &mut self.classes {
             if std::mem::take(&mut class.open) || self.supplies[class.supply].gained {
-                self.round.extend(class.find(0, PARTS, &self.supplies[class.supply]).map(|leaf| Reverse(class.ranks[leaf])));
+                self.round
+                    .extend(class.find(0, PARTS, &self.supplies[class.supply]).map(|leaf| Reverse(class.ranks[leaf])));
             }
         }
         self.supplies.iter_mut().for_each(|supply| supply.gained = false);

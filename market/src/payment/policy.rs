@@ -182,7 +182,8 @@ impl Allocator for MinPayment {
 
     fn decide(&mut self, run: &RunView<'_>) -> Result<Option<Decision>, PolicyError> {
         self.meet_new_vms(run.fleet());
-        Ok(self.place_first(run).or_else(|| self.top_up(run)))
+        let first = if self.settings.top_up_first { self.top_up(run) } else { None };
+        Ok(first.or_else(|| self.place_first(run)).or_else(|| self.top_up(run)))
     }
 
     fn surcharge(&mut self, task: &TaskView<'_>, _: &Progress, finished: bool) -> Money {

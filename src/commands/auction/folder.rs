@@ -1,44 +1,22 @@
 //! The auction's tables and plots.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use anyhow::Context;
 use gloudsim_engine::scenario::Scenario;
 use gloudsim_market::auction::{Level, Sale};
 use gloudsim_report::chart::{Chart, Page, distribution};
-use gloudsim_report::csv_line;
+use gloudsim_report::{csv_line, write_file};
 
 use super::market::Market;
 use super::{ALLOCATION, Comparison, ENERGY, EXECUTION, Outcome, PRICE, PROFIT, RANKING_HEADER, UTILISATION};
 
-/// The version of the folder's layout.
-const FORMAT_VERSION: u32 = 1;
-
-/// Writes a file from its lines.
-pub fn write_lines(path: &Path, lines: impl IntoIterator<Item = String>) -> anyhow::Result<()> {
-    let write = || {
-        let mut file = BufWriter::new(File::create(path)?);
-        lines.into_iter().try_for_each(|line| file.write_all(line.as_bytes()))?;
-        file.flush()
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Writes `summary.json`, with the folder's version, and the scenario that gave it.
-pub fn write_summary(out: &Path, results: &impl serde::Serialize, scenario: &Scenario) -> anyhow::Result<()> {
-    let mut summary = serde_json::to_value(results)?;
-    summary["format_version"] = FORMAT_VERSION.into();
-    write_lines(&out.join("summary.json"), [serde_json::to_string_pretty(&summary)?, "\n".into()])?;
-    write_lines(&out.join("scenario.toml"), [toml::to_string(scenario)?])
-}
-
 pub(super) fn write(out: &Path, scenario: &Scenario, market: &Market, results: &Comparison<'_>) -> anyhow::Result<()> {
-    write_summary(out, results, scenario)?;
-    let table = |name: &str, header: &str, lines: &dyn Fn(&Outcome<'_>) -> Vec<String>| {
-        let rows = results.mechanisms.iter().flat_map(lines);
-        write_lines(&out.join(name), [format!("mechanism,{header}\n")].into_iter().chain(rows))
+    write_file(&out.join("summary.json"), serde_json::to_string_pretty(results)? + "\n")?;
+    write_file(&out.join("scenario.toml"), toml::to_string(scenario)?)?;
+    let table = |name: &str, header: &str, lines: &dyn Fn(&Outcome<'_>) -> String| {
+        let text =
+            results.mechanisms.iter().fold(format!("mechanism,{header}\n"), |text, of| text + lines(of).as_str());
+        write_file(&out.join(name), text)
     };
     table("allocations.csv", "bid,state,level,submit_s,start_s,end_s,payment", &|of| allocations(of, market))?;
     table("lots.csv", "bid,provider,type,count,price,proceeds", &|of| lots(of, market))?;
@@ -47,7 +25,7 @@ pub(super) fn write(out: &Path, scenario: &Scenario, market: &Market, results: &
     Ok(page(market, results).write(&out.join("report.html"))?)
 }
 
-fn allocations(outcome: &Outcome<'_>, market: &Market) -> Vec<String> {
+fn allocations(outcome: &Outcome<'_>, market: &Market) -> String {
     let mut fates: Vec<Result<&Sale, &str>> = vec![Err("unserved"); market.bids.len()];
     outcome.books.rejected.iter().for_each(|&bid| fates[bid] = Err("rejected"));
     outcome.books.sales.iter().for_each(|sale| fates[sale.award.bid] = Ok(sale));
@@ -64,7 +42,7 @@ fn allocations(outcome: &Outcome<'_>, market: &Market) -> Vec<String> {
     fates.into_iter().enumerate().map(line).collect()
 }
 
-fn lots(outcome: &Outcome<'_>, market: &Market) -> Vec<String> {
+fn lots(outcome: &Outcome<'_>, market: &Market) -> String {
     let lots = outcome.books.sales.iter().flat_map(|sale| sale.award.lots.iter().map(|lot| (sale.award.bid, lot)));
     let lines = lots.map(|(bid, lot)| {
         let texts = [outcome.mechanism.name(), &market.bid_names[bid], &market.provider_names[lot.provider]];
@@ -73,7 +51,7 @@ fn lots(outcome: &Outcome<'_>, market: &Market) -> Vec<String> {
     lines.collect()
 }
 
-fn ranking(outcome: &Outcome<'_>, market: &Market) -> Vec<String> {
+fn ranking(outcome: &Outcome<'_>, market: &Market) -> String {
     let mut providers: Vec<_> = market.provider_names.iter().zip(&outcome.metrics.providers).collect();
     providers.sort_by_key(|(_, of)| of.rank);
     let lines = providers.into_iter().map(|(name, of)| {
@@ -95,24 +73,29 @@ fn page(market: &Market, results: &Comparison<'_>) -> Page {
     for (name, (label, _, figure)) in names.into_iter().zip([PRICE, ALLOCATION, EXECUTION, UTILISATION, PROFIT, ENERGY])
     {
         let (title, _) = label.split_once(" (").unwrap_or_default();
-        page.chart(bars(name, title, label).bars(title, outcomes().map(|of| figure(&of.metrics).unwrap_or(f64::NAN))));
+        page.chart(bars(name, title, label).bars("", outcomes().map(|of| figure(&of.metrics).unwrap_or(f64::NAN))));
     }
     let at_level = |chart: Chart, level: Level| {
         chart.bars(level.name(), outcomes().map(|outcome| outcome.metrics.allocations[&level] as f64))
     };
     page.chart(Level::ALL.into_iter().fold(bars("levels", "Allocations by profile", "Bids").stacked(), at_level));
 
-    let mut waits = Chart::new("waits", "Time from a bid to its grant", "Allocation time (s)", "Share of served bids");
+    // Most bids are served at once, and a few wait for hours.
+    let mut waits = Chart::new("waits", "Bids that had to wait", "Allocation time (s)", "Share of served bids")
+        .note("Each line gives the share that waited longer.");
     let mut sold = Chart::new("utilisation-over-time", "Utilisation over time", "Time (h)", "Capacity sold (%)");
     let mut profits = Chart::new("profit-by-rank", "Providers' profit by rank", "Rank", "Profit ($)");
     for Outcome { mechanism, metrics, books, .. } in outcomes() {
         let waited = books.sales.iter().map(|sale| sale.start.since(market.bids[sale.award.bid].submit).as_f64());
-        waits = waits.steps(mechanism.name(), distribution(waited.collect()));
+        let waited: Vec<f64> = waited.filter(|&seconds| seconds > 0.0).collect();
+        let delayed = waited.len() as f64 / books.sales.len() as f64;
+        let longer = distribution(waited).into_iter().map(|(seconds, below)| (seconds, delayed * (1.0 - below)));
+        waits = waits.steps(mechanism.name(), longer);
         let shares = books.utilisation(&market.offers, 200).into_iter();
         sold = sold.steps(mechanism.name(), shares.map(|(time, share)| (time.as_f64() / 3600.0, 100.0 * share)));
         profits = profits.points(mechanism.name(), metrics.providers.iter().map(|of| (of.rank as f64, of.profit)));
     }
-    page.chart(waits).chart(sold.reach_y(0.0)).chart(profits);
+    page.chart(waits.log_x()).chart(sold.reach_y(0.0)).chart(profits);
     page.heading("Best-ranked providers").table(&RANKING_HEADER, results.ranking_rows());
     page
 }

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use gloudsim_engine::scenario::{PricedScheduler, Scenario};
 use gloudsim_market::payment::experiment::{self, Figures, JobOutcome, NEAR_IDEAL, Spread};
 use gloudsim_report::chart::{Chart, Page, distribution};
-use gloudsim_report::csv_line;
+use gloudsim_report::{csv_line, write_file};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::commands::auction::folder::{write_lines, write_summary};
 use crate::commands::sim::Sim;
 use crate::exit::bad_input;
 use crate::inputs::{Inputs, Source, check_out_dir, claim_out_dir, load_scenario};
@@ -28,6 +27,9 @@ const PAPER: [&str; 10] = [
     "costs.checkpoint_s=0",
     "costs.restore_s=0",
 ];
+
+/// The version of the results and of their folder.
+const FORMAT_VERSION: u32 = 1;
 
 /// The most tasks that one call simulates, over all its runs.
 const MAX_TASKS: u64 = 20_000_000;
@@ -61,6 +63,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Results {
+    format_version: u32,
     repeats: u32,
     experiments: Vec<Experiment>,
 }
@@ -100,7 +103,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     args.out.iter().try_for_each(|out| check_out_dir(out, args.force))?;
     let experiments = args.alpha.iter().map(|&alpha| experiment(&args, &scenario, alpha));
-    let results = Results { repeats: args.repeats, experiments: experiments.collect::<anyhow::Result<_>>()? };
+    let experiments = experiments.collect::<anyhow::Result<Vec<_>>>()?;
+    let unfinished: usize = experiments.iter().map(|experiment| experiment.figures.unfinished).sum();
+    if unfinished > 0 {
+        eprintln!("the figures leave out the tasks that did not finish: {unfinished}");
+    }
+    let results = Results { format_version: FORMAT_VERSION, repeats: args.repeats, experiments };
     if let Some(out) = &args.out {
         claim_out_dir(out, args.force)?;
         results.write(out, &scenario)?;
@@ -161,11 +169,14 @@ impl Results {
     }
 
     fn write(&self, out: &Path, scenario: &Scenario) -> anyhow::Result<()> {
-        write_summary(out, self, scenario)?;
-        let mut lines = vec!["alpha,tasks,repeat,task,payment,least_payment,per,deadline_s,finish_s\n".to_owned()];
-        let mut ratios = Chart::new("per", "Payment extension ratio", "Simultaneous tasks", "PER");
-        let mut spread =
-            Chart::new("per-distribution", "Distribution of PER", "PER", "Share of tasks").reach_x(NEAR_IDEAL);
+        write_file(&out.join("summary.json"), serde_json::to_string_pretty(self)? + "\n")?;
+        write_file(&out.join("scenario.toml"), toml::to_string(scenario)?)?;
+        let mut lines = String::from("alpha,tasks,repeat,task,payment,least_payment,per,deadline_s,finish_s\n");
+        let mut means = Chart::new("per", "Mean payment extension ratio", "Simultaneous tasks", "PER").reach_y(1.0);
+        let mut worst = Chart::new("worst-per", "Worst PER of all repeats", "Simultaneous tasks", "PER").reach_y(1.0);
+        let mut spread = Chart::new("per-distribution", "Distribution of PER", "PER", "Share at or below")
+            .log_x()
+            .reach_x(NEAR_IDEAL);
         let mut fairness = Chart::new("fairness", "Fairness of PER", "Simultaneous tasks", "Jain's index").reach_y(1.0);
         let mut late = Chart::new("late", "Missed deadlines", "Simultaneous tasks", "Share of tasks").reach_y(0.0);
         for Experiment { alpha, cases, .. } in &self.experiments {
@@ -173,8 +184,8 @@ impl Results {
             let by_case = |figure: fn(&Figures) -> Option<f64>| {
                 cases.iter().filter_map(move |case| Some((f64::from(case.tasks), figure(&case.figures)?)))
             };
-            ratios = ratios.line(&format!("mean, {label}"), by_case(|of| of.mean_per));
-            ratios = ratios.line(&format!("worst, {label}"), by_case(|of| of.max_per));
+            means = means.line(&label, by_case(|of| of.mean_per));
+            worst = worst.line(&label, by_case(|of| of.max_per));
             fairness = fairness.line(&label, by_case(|of| of.fairness));
             late = late.line(&label, by_case(|of| of.late));
             let jobs = cases.iter().flat_map(|case| &case.runs).flatten();
@@ -187,9 +198,9 @@ impl Results {
                 }));
             }
         }
-        write_lines(&out.join("payments.csv"), lines)?;
+        write_file(&out.join("payments.csv"), lines)?;
         let mut page = Page::new("Minimum-payment allocation");
-        page.table(&self.header(), self.rows()).chart(ratios).chart(spread).chart(fairness).chart(late);
+        page.table(&self.header(), self.rows()).chart(means).chart(worst).chart(spread).chart(fairness).chart(late);
         Ok(page.write(&out.join("report.html"))?)
     }
 }
