@@ -14,6 +14,11 @@ fn main() {
 
 fn compile(name: &str, flags: &str) {
     let variable = |name| env::var(name).expect("Cargo sets this for build scripts");
+    let executable = Path::new(&variable("OUT_DIR")).join(name);
+    // The commands that start no task can still be built for other processors.
+    if variable("CARGO_CFG_TARGET_ARCH") != "x86_64" {
+        return std::fs::write(executable, "").expect("the output folder takes files");
+    }
     // The wrapper is how `cargo clippy` gets to see the program.
     let wrapper = env::var("RUSTC_WORKSPACE_WRAPPER").ok().filter(|wrapper| !wrapper.is_empty());
     let mut words = wrapper.into_iter().chain([variable("RUSTC")]);
@@ -25,6 +30,6 @@ fn compile(name: &str, flags: &str) {
         .args(flags.split(' '))
         .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
         .arg("-o")
-        .arg(Path::new(&variable("OUT_DIR")).join(name));
+        .arg(executable);
     assert!(rustc.status().expect("rustc runs").success(), "{rustc:?} failed");
 }

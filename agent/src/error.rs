@@ -18,6 +18,12 @@ pub enum Error {
     /// The work folder belongs to another agent.
     #[error("another agent is using {}; give each its own --work-dir", .0.display())]
     WorkDirInUse(PathBuf),
+    /// Tasks cannot be started from the work folder.
+    #[error("{} is mounted noexec, and tasks start from there; choose another run folder or --work-dir", .0.display())]
+    NoExec(PathBuf),
+    /// There is no task program for this machine.
+    #[error("tasks run only on x86-64, and this machine is {}; `gloudsim sim` needs none", std::env::consts::ARCH)]
+    Processor,
     /// A store stopped answering.
     #[error("{} made no progress for {} s", .0.display(), .1)]
     Stalled(PathBuf, Span),

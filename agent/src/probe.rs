@@ -41,7 +41,6 @@ pub fn diagnose(
         task: TaskSettings::default(),
         checkpoint: checkpoint.clone(),
         heartbeat: Span::ZERO,
-        largest_task: Memory::ZERO,
         backends: backends.into(),
     };
     crate::block_on(async {

@@ -38,6 +38,9 @@ pub struct Vm {
 
 impl Vm {
     pub fn new(work_dir: &Path, ramdisk: &Path) -> Result<Vm, Error> {
+        if !gloudsim_task::AVAILABLE {
+            return Err(Error::Processor);
+        }
         let work_dir = WorkDir::claim(work_dir)?;
         // The name follows from the work folder, so an agent finds what its killed predecessor left.
         let digest = blake3::hash(work_dir.path().as_os_str().as_encoded_bytes());

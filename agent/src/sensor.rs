@@ -3,12 +3,16 @@
 use std::cell::{Cell, RefCell};
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use gloudsim_engine::Memory;
 use gloudsim_proto::session::Machine;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, System};
 
 use crate::cgroup::{Group, Version};
+
+/// For how long, at least, a kill for memory explains a death. A VM that is short of memory is slow to free a task's.
+const DYING: Duration = Duration::from_secs(10);
 
 /// The memory that this process and its children could still take, within any cgroup limit.
 pub fn available_memory() -> Memory {
@@ -20,8 +24,8 @@ pub struct Sensor {
     limits: Vec<Limit>,
     /// The kernel's kills for memory that are accounted for, or too old to explain a death.
     kills_explained: Cell<u64>,
-    /// Their count at the last heartbeat.
-    kills_seen: Cell<u64>,
+    /// Their count at an instant.
+    kills_seen: Cell<(u64, Instant)>,
 }
 
 /// A cgroup that holds the agent and limits its memory. sysinfo knows only the root of the hierarchy, and so misses
@@ -50,7 +54,7 @@ impl Sensor {
             system: RefCell::new(System::new()),
             limits: Group::own("memory").map(limits).unwrap_or_default(),
             kills_explained: Cell::new(oom_kills()),
-            kills_seen: Cell::new(oom_kills()),
+            kills_seen: Cell::new((oom_kills(), Instant::now())),
         }
     }
 
@@ -68,10 +72,13 @@ impl Sensor {
         unexplained
     }
 
-    /// Forgets the kills from before the previous call, which hit something other than a task.
+    /// Forgets the kills that no death has claimed in good time, which hit something other than a task.
     pub fn age_oom_kills(&self) {
-        let old = self.kills_seen.replace(oom_kills());
-        self.kills_explained.update(|count| count.max(old));
+        let (old, seen) = self.kills_seen.get();
+        if seen.elapsed() >= DYING {
+            self.kills_seen.set((oom_kills(), Instant::now()));
+            self.kills_explained.update(|count| count.max(old));
+        }
     }
 
     pub fn machine(&self) -> Machine {

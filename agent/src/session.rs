@@ -134,7 +134,7 @@ impl Agent {
         let (run, backends) = loop {
             match inbox.receive().await.map_err(Error::Link)? {
                 ToAgent::Setup(setup) => break (self.take_up(&setup).await?, setup.backends),
-                ToAgent::Refused { reason, .. } => return Err(Error::Refused(reason)),
+                ToAgent::Refused { reason } => return Err(Error::Refused(reason)),
                 _ => {}
             }
         };
@@ -143,7 +143,7 @@ impl Agent {
         loop {
             tokio::select! {
                 message = inbox.receive() => match message.map_err(Error::Link)? {
-                    ToAgent::Refused { reason, .. } => return Err(Error::Refused(reason)),
+                    ToAgent::Refused { reason } => return Err(Error::Refused(reason)),
                     ToAgent::Finish => break,
                     message => link.hear(&run, message),
                 },

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use gloudsim_engine::random;
 use nix::libc;
+use nix::sys::statvfs::{FsFlags, fstatvfs};
 use rand::RngCore;
 
 use crate::error::{At, Error};
@@ -26,6 +27,9 @@ impl WorkDir {
     pub fn claim(path: &Path) -> Result<WorkDir, Error> {
         fs::create_dir_all(path).at(path)?;
         let lock = File::open(path).at(path)?;
+        if fstatvfs(&lock).at(path)?.flags().contains(FsFlags::ST_NOEXEC) {
+            return Err(Error::NoExec(path.into()));
+        }
         // A file system without locks leaves the user to keep agents apart.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::WorkDirInUse(path.into()));

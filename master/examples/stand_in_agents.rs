@@ -49,7 +49,7 @@ async fn agent(dialler: Dialler, number: u32, count: u32) -> Served {
         tokio::select! {
             message = inbox.receive() => match message? {
                 ToAgent::Commands(commands) => commands.into_iter().for_each(|command| tasks.obey(command)),
-                ToAgent::Refused { reason, .. } => return Err(reason.into()),
+                ToAgent::Refused { reason } => return Err(reason.into()),
                 ToAgent::Finish => break,
                 _ => {}
             },

@@ -17,6 +17,9 @@ pub enum Error {
     /// Another master holds the run folder.
     #[error("a master is still running in {}", .0.display())]
     Held(PathBuf),
+    /// The run folder has a `state` folder of the user's own.
+    #[error("{} holds files that no master made; choose another run folder", .0.display())]
+    Foreign(PathBuf),
     /// The run's state folder cannot be used.
     #[error("cannot use {}: {}", .0.display(), .1)]
     State(PathBuf, io::Error),

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
+use gloudsim_engine::VmId;
 use gloudsim_engine::message::{Change, Commit, Place, Report};
 use gloudsim_engine::scenario::{BackendName, Store};
-use gloudsim_engine::{Memory, VmId};
 use gloudsim_proto::server::{Downlink, Incoming, Server, SessionId};
 use gloudsim_proto::session::{Hello, Ready, Setup, ToAgent, ToMaster};
 use gloudsim_proto::status::Status;
@@ -122,12 +122,7 @@ impl Hub {
             task: scenario.task.clone(),
             checkpoint: scenario.checkpoint.clone(),
             heartbeat: scenario.cluster.heartbeat_s,
-            largest_task: master.workload.tasks().iter().map(|task| task.memory).max().unwrap_or(Memory::ZERO),
-            backends: match backend.unwrap_or(scenario.checkpoint.backend) {
-                BackendName::Auto if scenario.checkpoint.copy_on_write => vec![BackendName::Native],
-                BackendName::Auto => BackendName::BEST_FIRST.into(),
-                named => vec![named],
-            },
+            backends: backend.map_or_else(|| scenario.checkpoint.candidates(), |chosen| vec![chosen]),
         };
         Hub {
             server: Server::start(std::mem::take(&mut master.listeners), timeout.max(PATIENCE)),
@@ -180,10 +175,10 @@ impl Hub {
     }
 
     /// Closes a session, and tells the agent and the user why.
-    pub(crate) fn refuse(&mut self, id: SessionId, reason: String, retry: bool) {
+    pub(crate) fn refuse(&mut self, id: SessionId, reason: String) {
         if let Some(session) = self.sessions.get(&id) {
             let told = format!("{}: {reason}", session.name());
-            session.downlink.send(ToAgent::Refused { reason, retry });
+            session.downlink.send(ToAgent::Refused { reason });
             self.tell_refusal(told);
             self.close(id);
         }
@@ -228,14 +223,14 @@ impl Hub {
         if hello.run.as_ref() != Some(&self.setup.run) {
             (hello.run, hello.attempts) = (None, Vec::new());
             if self.leaving.as_ref().is_some_and(|leaving| !leaving.contains(&name)) {
-                return downlink.send(ToAgent::Refused { reason: "the run is over".into(), retry: true });
+                return downlink.send(ToAgent::Refused { reason: "the run is over".into() });
             }
         }
         if let Some(&other) = self.by_name.get(&name) {
             if self.sessions[&other].hello.instance != hello.instance {
                 let reason = "another agent of this name is connected; give each its own --name";
                 self.tell_refusal(format!("{name}: {reason}"));
-                return downlink.send(ToAgent::Refused { reason: reason.into(), retry: true });
+                return downlink.send(ToAgent::Refused { reason: reason.into() });
             }
             self.close(other);
         }
@@ -270,7 +265,7 @@ impl Hub {
                 self.close(id);
             }
             ToMaster::Reports { reports, .. } if reports.iter().any(|held| names_no_store(&held.report, stores)) => {
-                self.refuse(id, "a report names a store that the run does not have".into(), false);
+                self.refuse(id, "a report names a store that the run does not have".into());
             }
             message if session.admitted => self.news.push(News::Message(id, session.vm, at, message)),
             _ => {}
@@ -290,7 +285,7 @@ impl Hub {
         let silent = beating.filter(|(_, session)| self.awake - session.heard >= self.timeout);
         for id in Vec::from_iter(silent.map(|(&id, _)| id)) {
             let reason = format!("the master heard nothing for {} s", self.timeout.as_secs_f64());
-            self.sessions[&id].downlink.send(ToAgent::Refused { reason, retry: true });
+            self.sessions[&id].downlink.send(ToAgent::Refused { reason });
             self.close(id);
         }
     }

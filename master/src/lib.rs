@@ -79,6 +79,11 @@ pub trait Sink {
     /// The counts, a few times a second.
     fn progress(&mut self, counts: Counts);
 
+    /// The counts in place of [`progress`](Self::progress), while the run can only wait for `_what`.
+    fn idle(&mut self, counts: Counts, _what: &str) {
+        self.progress(counts);
+    }
+
     /// Something that the user should know.
     fn notice(&mut self, text: &str);
 }

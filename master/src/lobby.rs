@@ -37,6 +37,7 @@ impl<'a> Lobby<'a> {
         self.gather().await?;
         let backend = self.choose_backend()?;
         (self.backend, self.hub.setup.backends) = (Some(backend), vec![backend]);
+        self.check_agents(backend)?;
         if !plan.places.is_empty() {
             self.sink.notice(&format!("measuring what {} checkpoints cost", backend.name()));
         }

@@ -1,7 +1,6 @@
 //! The `state` folder, which a run folder has until its run is over.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -40,7 +39,7 @@ impl StateFolder {
         fs::create_dir_all(&path).map_err(failed)?;
         // The folder is emptied and removed, so it must not be one of the user's own.
         if !path.join(LOCK).exists() && fs::read_dir(&path).map_err(failed)?.next().is_some() {
-            return Err(failed(io::Error::other("it holds files that no master made; choose another run folder")));
+            return Err(Error::Foreign(path));
         }
         let lock = File::options().append(true).create(true).open(path.join(LOCK)).map_err(failed)?;
         // `is_held` takes the lock for an instant, which is no reason to give up.

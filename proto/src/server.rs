@@ -113,7 +113,7 @@ impl Service {
         let sender = downlink.0.downgrade();
         let refuse = |reason: String| {
             if let Some(sender) = sender.upgrade() {
-                Downlink(sender).send(ToAgent::Refused { reason: reason.clone(), retry: false });
+                Downlink(sender).send(ToAgent::Refused { reason: reason.clone() });
             }
             reason
         };

@@ -52,8 +52,6 @@ pub enum ToAgent {
     Refused {
         /// Why.
         reason: String,
-        /// Whether the same master may accept the same agent later.
-        retry: bool,
     },
     /// The run. An agent that holds another run drops all that it has of that one, with its outbox.
     Setup(Box<Setup>),
@@ -115,8 +113,6 @@ pub struct Setup {
     pub checkpoint: CheckpointSettings,
     /// The time between heartbeats.
     pub heartbeat: Span,
-    /// The memory of the workload's largest task. Nothing larger is run or measured.
-    pub largest_task: Memory,
     /// The back ends to try. Once the run's is chosen, it is the only one.
     pub backends: Vec<BackendName>,
 }

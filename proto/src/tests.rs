@@ -77,11 +77,10 @@ fn every_message_of_the_master() -> Vec<ToAgent> {
         task: Default::default(),
         checkpoint: Default::default(),
         heartbeat: Span(2),
-        largest_task: Memory(3),
         backends: BackendName::BEST_FIRST.into(),
     };
     vec![
-        ToAgent::Refused { reason: "no".into(), retry: true },
+        ToAgent::Refused { reason: "no".into() },
         ToAgent::Setup(Box::new(setup)),
         ToAgent::Admitted(BackendName::Criu),
         ToAgent::Measure(Measure { sizes: vec![Memory(1)], place: Place::Store(StoreId(2)), repeats: 3 }),
@@ -143,10 +142,7 @@ async fn another_version_a_huge_message_and_nonsense_are_refused_with_the_reason
     for (message, expected) in cases {
         let opened = dialler.call(async |mut client| client.session(tokio_stream::once(message)).await).await;
         let answer = ToAgent::decode(opened.unwrap().message().await.unwrap().unwrap()).unwrap();
-        assert!(
-            matches!(&answer, ToAgent::Refused { reason, retry: false } if reason.contains(expected)),
-            "{answer:?}"
-        );
+        assert!(matches!(&answer, ToAgent::Refused { reason } if reason.contains(expected)), "{answer:?}");
         assert!(matches!(server.incoming.recv().await, Some(Incoming::Refused(reason)) if reason.contains(expected)));
         assert!(matches!(server.incoming.recv().await, Some(Incoming::Closed(_))));
     }

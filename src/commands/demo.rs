@@ -37,7 +37,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     scenario.workload.path = Some(path);
     let source = Source::load(&scenario)?;
     let (tasks, failures) = (source.workload.tasks().len(), source.workload.failure_count());
-    eprintln!("Replaying {tasks} tasks as real processes, with {failures} kills, for about 15 s");
+    eprintln!("Replaying {tasks} tasks as real processes, with {failures} kills, for about 20 s");
     let summary = run_live(Inputs::new(scenario, source)?, &out, &Cluster::Local, None)?;
     print_summary(args.printer, &summary, &out)
 }

@@ -8,6 +8,9 @@ pub mod protocol;
 /// The name under which a task shows in `ps`.
 pub const NAME: &str = "gloudsim-task";
 
+/// Whether there is a program for this processor. If not, the executables are empty.
+pub const AVAILABLE: bool = !STATIC.is_empty();
+
 /// The executable.
 pub const STATIC: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/static"));
 

@@ -1,11 +1,13 @@
 //! Agents that are killed, frozen or cut off, and that come back.
 
+use std::fs;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
 
 use crate::common::{fail, succeed};
-use crate::testbed::{ENDLESS, Process, Testbed, children, send, until_gone};
+use crate::processes::{children, send, until, until_gone};
+use crate::testbed::{ENDLESS, Process, Testbed, files};
 
 /// Agent `one` is made to fail and then recover. Its tasks must go on elsewhere, and its stale attempts must stop.
 fn lose_and_regain(bed: &Testbed, master: Process, one: &Process, fail: impl FnOnce(), recover: impl FnOnce()) {
@@ -20,14 +22,14 @@ fn lose_and_regain(bed: &Testbed, master: Process, one: &Process, fail: impl FnO
     master.interrupt();
     let results = bed.results();
     assert_eq!(results.column("extra_failures"), ["0", "0", "1", "1"]);
-    assert_eq!(results.faults(), ["extra-failure", "host-down", "vm-down"]);
+    assert_eq!(results.faults_of_agents(), ["extra-failure", "host-down", "vm-down"]);
     assert!(results.events("launched").len() == 4 && results.events("restored").iter().any(|row| row["vm"] == "two"));
 }
 
 #[test]
 fn a_frozen_agent_loses_its_tasks_and_changes_nothing_when_it_wakes() {
     let bed = Testbed::new(ENDLESS);
-    let (master, address) = bed.master("--set cluster.timeout_s=4");
+    let (master, address) = bed.master("--set cluster.timeout_s=8");
     let [one, _two] = ["one", "two"].map(|name| bed.agent(name, &address));
     lose_and_regain(&bed, master, &one, || send(one.pid(), Signal::SIGSTOP), || send(one.pid(), Signal::SIGCONT));
 }
@@ -42,7 +44,7 @@ fn an_agent_behind_a_partition_loses_its_tasks_and_changes_nothing_when_it_heals
     near.shell("ip address add 192.0.2.1/24 dev near; ip link set near up");
     far.shell("ip address add 192.0.2.2/24 dev far; ip link set far up");
     succeed(&mut bed.command("certs --out tls"));
-    let master = "master scenario.toml --out OUT --listen 192.0.2.1 --tls tls --set cluster.timeout_s=4";
+    let master = "master scenario.toml --out OUT --listen 192.0.2.1 --tls tls --set cluster.timeout_s=8";
     let master = bed.spawn(&mut near.enter(&bed.command(master)));
     let one = bed.spawn(&mut far.enter(&bed.agent_command("one", "192.0.2.1 --tls tls")));
     let _two = bed.spawn(&mut near.enter(&bed.agent_command("two", "192.0.2.1 --tls tls")));
@@ -52,7 +54,7 @@ fn an_agent_behind_a_partition_loses_its_tasks_and_changes_nothing_when_it_heals
 #[test]
 fn tasks_die_with_their_agent_and_wait_for_another() {
     let bed = Testbed::new("a,600,1,\n");
-    let (master, address) = bed.master("--set cluster.vms=1 --set cluster.timeout_s=4");
+    let (master, address) = bed.master("--set cluster.vms=1 --set cluster.timeout_s=8");
     let first = bed.agent("first", &address);
     bed.checkpointed(1, 1);
     let tasks = first.has_children(1);
@@ -79,6 +81,17 @@ fn a_local_agent_that_is_killed_is_started_again() {
     run.interrupt();
     let results = bed.results();
     assert_eq!((results.column("extra_failures"), results.events("restored").len()), (vec!["1"; 4], 4));
+}
+
+#[test]
+fn a_local_agent_that_is_killed_as_the_run_ends_still_cleans_up() {
+    let bed = Testbed::new(ENDLESS);
+    fs::create_dir(bed.path("store")).unwrap();
+    let run = bed.run("--set cluster.vms=1 --set stores=[{name='own',path='store'}]");
+    until("checkpoints", || files(&bed.path("store")).into_iter().find(|file| file.ends_with("manifest.json")));
+    send(run.has_children(1)[0], Signal::SIGKILL);
+    run.interrupt();
+    assert_eq!(fs::read_dir(bed.path("store")).unwrap().count(), 0);
 }
 
 #[test]

@@ -4,7 +4,9 @@
 mod common;
 
 mod agents;
+mod frozen;
 mod masters;
+mod processes;
 mod runs;
 mod security;
 mod stores;

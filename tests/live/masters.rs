@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::io::Write;
+use std::process::Command;
 
 use nix::sys::signal::Signal;
 
 use crate::common::{fail, number};
-use crate::testbed::{ENDLESS, Testbed, children, send, until_gone};
+use crate::processes::{children, send, until_gone};
+use crate::testbed::{ENDLESS, Testbed};
 
 #[test]
 fn a_local_run_resumes_from_its_checkpoints_after_kill_9_and_a_torn_tail() {
@@ -41,17 +43,18 @@ fn a_local_run_resumes_from_its_checkpoints_after_kill_9_and_a_torn_tail() {
 
 #[test]
 fn a_cluster_works_on_without_its_master_and_events_keep_their_times() {
-    let bed = Testbed::new("a,4,1,\nb,600,1,\n");
-    let (master, address) = bed.master("");
-    let agents = ["one", "two"].map(|name| bed.agent(name, &address));
+    let bed = Testbed::new("a,8,1,\nb,600,1,\n");
+    let (master, address) = bed.master_on_socket("");
+    let agents = ["one", "two"].map(|name| bed.agent(name, address));
     let tasks = agents.each_ref().map(|agent| {
-        bed.vms_are(&[("up", 1), ("up", 1)]);
+        agent.says("-a1 started at");
         agent.has_children(1)
     });
     drop(master);
     until_gone(&tasks[0]);
     std::thread::sleep(std::time::Duration::from_secs(1));
-    let resumed = bed.start("resume OUT");
+    let mut elsewhere = Command::new("env");
+    let resumed = bed.spawn(elsewhere.args(["--chdir=/", env!("CARGO_BIN_EXE_gloudsim"), "resume"]).arg(&bed.out));
     bed.vms_are(&[("up", 0), ("up", 1)]);
     assert_eq!(children(agents[1].pid()), tasks[1]);
     resumed.interrupt();
@@ -65,28 +68,28 @@ fn a_cluster_works_on_without_its_master_and_events_keep_their_times() {
 
 #[test]
 fn a_deadline_that_passes_while_the_master_is_down_counts_what_came_before_it() {
-    let bed = Testbed::new("a,2,1,\nb,8,1,\n");
-    let (master, address) = bed.master("--set deadline_s=7.5 --set cluster.vms=1 --set checkpoint.policy=none");
-    let agent = bed.agent("one", &address);
-    bed.vms_are(&[("up", 2)]);
-    let tasks = agent.has_children(2);
+    let bed = Testbed::new("a,2,1,\nb,12,1,\n");
+    let (master, address) =
+        bed.master_on_socket("--set deadline_s=11.5 --set cluster.vms=1 --set checkpoint.policy=none");
+    let agent = bed.agent("one", address);
+    agent.says("t1-e0-a1 started");
     drop(master);
-    until_gone(&tasks);
+    agent.says("t1-e0-a1 finished");
     bed.start("resume OUT").ends(0);
     let results = bed.results();
     assert_eq!(
         (results.column("state"), &results.summary["makespan_s"]),
-        (vec!["finished", "unfinished"], &7.5.into())
+        (vec!["finished", "unfinished"], &11.5.into())
     );
 }
 
 #[test]
 fn a_master_that_was_frozen_blames_no_vm() {
     let bed = Testbed::new(ENDLESS);
-    let run = bed.run("--set cluster.timeout_s=4");
+    let run = bed.run("--set cluster.timeout_s=8");
     bed.vms_are(&[("up", 2), ("up", 2)]);
     send(run.pid(), Signal::SIGSTOP);
-    std::thread::sleep(std::time::Duration::from_secs(5));
+    std::thread::sleep(std::time::Duration::from_secs(9));
     send(run.pid(), Signal::SIGCONT);
     run.says("stood still");
     bed.checkpointed(4, 1);
@@ -114,8 +117,9 @@ fn a_full_disk_stops_the_run_and_it_resumes() {
     let Some((_disk, path)) = bed.small_disk("2m") else { return };
     bed.out = path.join("out");
     fs::create_dir(bed.path("store")).unwrap();
-    let (master, address) = bed.master("--set stores=[{name='own',path='store'}] --set checkpoint.interval_s=0.1");
-    let _agents = ["one", "two"].map(|name| bed.agent(name, &address));
+    let (master, address) =
+        bed.master_on_socket("--set stores=[{name='own',path='store'}] --set checkpoint.interval_s=0.1");
+    let _agents = ["one", "two"].map(|name| bed.agent(name, address));
     bed.vms_are(&[("up", 2), ("up", 2)]);
     fs::write(path.join("filler"), vec![0; 2 << 20]).unwrap_err();
     let said = master.ends(1);

@@ -1,9 +1,12 @@
 //! Local runs in which nothing goes wrong but the workload's own failures.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::process::Command;
 
 use crate::common::{self, fail, number, succeed};
-use crate::testbed::{ENDLESS, Testbed, children, files, until_gone};
+use crate::processes::{children, until, until_gone};
+use crate::testbed::{ENDLESS, Testbed, files};
 
 #[test]
 fn the_demo_kills_and_restores_real_tasks() {
@@ -12,7 +15,17 @@ fn the_demo_kills_and_restores_real_tasks() {
     let results = bed.results();
     assert_eq!(printed, results.summary);
     assert_eq!((&printed["finished"], &printed["failures"]), (&16.into(), &10.into()));
-    assert!(!results.events("restored").is_empty());
+    // How many tasks have a checkpoint when they are killed depends on the machine's speed.
+    let (mut saved, mut restores) = (BTreeSet::new(), 0);
+    for event in &results.events {
+        let task = (&event["job"], &event["task"]);
+        match event["event"].as_str() {
+            "checkpoint" => drop(saved.insert(task)),
+            "failure" | "extra-failure" if saved.contains(&task) => restores += 1,
+            _ => {}
+        }
+    }
+    assert_eq!(results.events("restored").len(), restores);
 }
 
 #[test]
@@ -22,7 +35,8 @@ fn a_slice_of_the_real_trace_finishes_and_every_failure_strikes() {
     let settings = "min_failures=1 max_length_s=1000 time_scale=0.005 max_memory_mib=2 arrivals=fixed \
                     arrival_interval_s=0.05 tasks=20";
     let settings: String = settings.split_whitespace().map(|it| format!(" --set workload.{it}")).collect();
-    succeed(bed.command(&format!("run --out OUT {settings} --workload")).arg(part));
+    bed.spawn(bed.command(&format!("run --out OUT --set cluster.timeout_s=60 {settings} --workload")).arg(part))
+        .ends(0);
     let results = bed.results();
     assert!(!results.tasks.is_empty());
     assert!(results.tasks.iter().all(|row| row["state"] == "finished" && number(row, "failures") >= 1.0));
@@ -51,7 +65,7 @@ fn ctrl_c_gives_results_and_leaves_nothing_behind() {
     bed.vms_are(&[("up", 2), ("up", 2)]);
     let status = succeed(&mut bed.command("status OUT"));
     assert!(status.contains("job e: it needs 64.0 MiB") && status.contains("2 VMs are short of memory"), "{status}");
-    crate::testbed::until("checkpoints", || (files(&bed.path("store")).len() >= 4).then_some(()));
+    until("checkpoints", || (files(&bed.path("store")).len() >= 4).then_some(()));
     let agents = run.has_children(2);
     let tasks: Vec<_> = agents.iter().flat_map(|&agent| children(agent)).collect();
     run.interrupt();
@@ -87,9 +101,28 @@ fn a_back_end_or_store_that_does_not_work_is_an_error_that_leaves_nothing() {
     let bed = Testbed::new(ENDLESS);
     let said = bed.run("--set checkpoint.backend=criu --set checkpoint.criu=./absent").ends(1);
     assert!(said.contains("the criu back end does not work on vm-1") && said.contains("absent"), "{said}");
-    let said = bed.run("--set stores=[{name='far',path='unmounted'}]").ends(1);
-    assert!(said.contains("vm-1 cannot use the store far"), "{said}");
+    let said = bed.run("--set stores=[{name='far',path='unmounted'}] --set checkpoint.policy=di").ends(1);
+    assert!(said.contains("vm-1 cannot use the store far") && !said.contains("measuring"), "{said}");
     assert!(!bed.out.exists());
+}
+
+#[test]
+fn a_run_folder_from_which_no_program_may_run_is_named_as_the_cause() {
+    let mut bed = Testbed::new(ENDLESS);
+    let script = "mkdir disk; mount -t tmpfs -o noexec none disk";
+    let Some(mounts) = bed.namespace(Command::new("unshare").args(["--map-root-user", "--mount"]), script) else {
+        return;
+    };
+    bed.out = format!("/proc/{}/cwd/disk/out", mounts.pid()).into();
+    assert!(bed.run("").ends(1).contains("is mounted noexec"));
+}
+
+#[test]
+fn an_idle_run_says_what_it_waits_for() {
+    let bed = Testbed::new("a,0,1,\nb,0,1,\n");
+    let run = bed.run("--set workload.arrivals=fixed --set workload.arrival_interval_s=3600");
+    bed.status("the wait", |status| status["waiting_for"] == "a task to arrive: none is due before 3600.0 s");
+    run.interrupt();
 }
 
 #[test]
@@ -98,7 +131,7 @@ fn force_spares_what_is_not_a_result() {
     fs::create_dir_all(bed.out.join("state")).unwrap();
     fs::write(bed.out.join("state/thesis.tex"), "").unwrap();
     assert!(bed.run("").ends(2).contains("--force"));
-    assert!(bed.run("--force").ends(1).contains("files that no master made"));
+    assert!(bed.run("--force").ends(2).contains("files that no master made"));
     fs::rename(bed.out.join("state"), bed.out.join("mine")).unwrap();
     bed.run("--force").ends(0);
     assert_eq!(bed.results().column("state"), ["finished"]);

@@ -4,17 +4,24 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
-use crate::testbed::{Testbed, files, send};
+use crate::processes::{children, send, until};
+use crate::testbed::{Testbed, files};
 
 #[test]
 fn a_full_store_gives_way_to_another() {
-    let bed = Testbed::new("a,3,2,2.5:kill\n");
+    let bed = Testbed::new("a,600,2,\n");
     let Some((_disk, small)) = bed.small_disk("1m") else { return };
     fs::create_dir(bed.path("large")).unwrap();
     let stores = format!("[{{name='small',path='{}'}},{{name='large',path='large'}}]", small.display());
-    bed.run(&format!("--set stores={stores}")).ends(0);
+    let run = bed.run(&format!("--set stores={stores} --set cluster.vms=1"));
+    assert!(run.says("checkpoint-failed at").contains("No space left"));
+    let log = || fs::read_to_string(bed.out.join("logs/vm-1.log")).unwrap();
+    until("a checkpoint", || log().contains("t0-e0-a1 committed").then_some(()));
+    send(children(run.has_children(1)[0])[0], Signal::SIGKILL);
+    until("a restore", || log().contains("t0-e0-a2 committed").then_some(()));
+    run.interrupt();
     let results = bed.results();
-    assert_eq!((results.column("state"), results.faults()), (vec!["finished"], vec!["checkpoint-failed"]));
+    assert_eq!(results.faults(), ["checkpoint-failed", "extra-failure"]);
     let failed = results.events("checkpoint-failed")[0];
     assert!(failed["store"] == "small" && failed["detail"].contains("No space left"), "{failed:?}");
     assert_eq!(results.events("restored")[0]["store"], "large");
@@ -35,7 +42,6 @@ fn a_damaged_checkpoint_is_never_restored() {
         fs::write(file, bytes).unwrap();
     }
     let resumed = bed.start("resume OUT");
-
     bed.checkpointed(1, 4);
     resumed.interrupt();
     let results = bed.results();

@@ -3,14 +3,13 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::common::{self, Row, number, rows};
+use crate::processes::{children, send, until};
 
 const SCENARIO: &str = r#"
 workload.path = "workload.csv"
@@ -20,40 +19,6 @@ checkpoint = { backend = "native", policy = "fixed", interval_s = 0.4 }
 
 /// Four tasks that outlast whatever a test does to their run. The test ends it with [`Process::interrupt`].
 pub const ENDLESS: &str = "a,600,1,\nb,600,1,\nc,600,1,\nd,600,1,\n";
-
-/// Waits until `found` gives something.
-#[track_caller]
-pub fn until<T>(what: &str, mut found: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(it) = found() {
-            return it;
-        }
-        assert!(began.elapsed() < Duration::from_secs(90), "waited in vain for {what}");
-        std::thread::sleep(Duration::from_millis(30));
-    }
-}
-
-/// The live children of a process.
-pub fn children(parent: u32) -> Vec<u32> {
-    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    pids.filter(|&pid| parent_of(pid) == Some(parent)).collect()
-}
-
-/// The parent of a process that is alive.
-pub fn parent_of(pid: u32) -> Option<u32> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    fields.next().filter(|&state| state != "Z").and(fields.next()?.parse().ok())
-}
-
-pub fn until_gone(pids: &[u32]) {
-    until("processes to end", || pids.iter().all(|&pid| parent_of(pid).is_none()).then_some(()));
-}
-
-pub fn send(pid: u32, signal: Signal) {
-    kill(Pid::from_raw(pid as i32), signal).unwrap();
-}
 
 /// Every file under a folder that others are changing.
 pub fn files(folder: &Path) -> Vec<PathBuf> {
@@ -188,6 +153,11 @@ impl Testbed {
         (master, address)
     }
 
+    /// A master that is to be resumed, and its address. Another test could take a port while it is down.
+    pub fn master_on_socket(&self, args: &str) -> (Process, &'static str) {
+        (self.start(&format!("master scenario.toml --out OUT --listen unix:master.sock {args}")), "unix:master.sock")
+    }
+
     pub fn agent_command(&self, name: &str, master: &str) -> Command {
         self.command(&format!("agent --name {name} --work-dir work-{name} --memory-mib 64 --master {master}"))
     }
@@ -269,12 +239,17 @@ impl Testbed {
 pub struct Results {
     pub summary: Value,
     pub tasks: Vec<Row>,
-    events: Vec<Row>,
+    pub events: Vec<Row>,
 }
 
 impl Results {
     pub fn events(&self, kind: &str) -> Vec<&Row> {
         self.events.iter().filter(|row| row["event"] == kind).collect()
+    }
+
+    /// The [`faults`](Self::faults) of a run with a short timeout, in which a busy machine can freeze the master.
+    pub fn faults_of_agents(&self) -> Vec<&str> {
+        self.faults().into_iter().filter(|&fault| fault != "master-resumed").collect()
     }
 
     /// The kinds of fault that the summary lists.

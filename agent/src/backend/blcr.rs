@@ -1,12 +1,15 @@
 //! Berkeley Lab Checkpoint/Restart, through its three commands.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use gloudsim_engine::scenario::BackendName;
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
 use super::{Backend, Blueprint, Snapshot, Workshop};
@@ -58,6 +61,9 @@ impl Backend for Blcr {
             command.args(["--no-restore-pid", &format!("--run-on-success=echo {RESTARTED} >&2")]);
             // BLCR joins a pipe that led out of the checkpoint to the standard output of `cr_restart`.
             command.arg(image.path.join(CONTEXT)).stdout(self.workshop.children.pipe().map_err(Error::System)?);
+            // The task dies with its parent, which is `cr_restart`, so that must die with the agent.
+            // SAFETY: the closure makes one system call.
+            unsafe { command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?)) };
             let mut tool = Tool::start(&self.workshop.children, command, ())?;
             let wrapper = tool.process.pid();
             let restarted = async {

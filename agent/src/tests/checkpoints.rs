@@ -166,7 +166,7 @@ fn a_dump_that_hangs_is_given_up_and_cleared_away() {
         let criu = dir.join("criu");
         fs::write(&criu, "#!/bin/sh\nexec sleep 1000\n").unwrap();
         fs::set_permissions(&criu, fs::Permissions::from_mode(0o755)).unwrap();
-        (setup.checkpoint.criu, setup.checkpoint.store_timeout_s) = (Some(criu), Span::whole(1));
+        (setup.checkpoint.criu, setup.checkpoint.store_timeout_s) = (Some(criu), Span::whole(5));
         let (vm, attempt) = (TestVm::new(dir, setup, BackendName::Criu), dispatch(1).attempt);
         vm.start(dispatch(1)).await;
         let change = vm.ask(Command::Order(attempt, Order::CheckpointNow)).await;

@@ -33,7 +33,6 @@ fn test(body: impl AsyncFnOnce(&Path, Setup)) {
         task: TaskSettings::default(),
         checkpoint: CheckpointSettings::default(),
         heartbeat: Span::whole(1),
-        largest_task: Memory::whole(64),
         backends: Vec::new(),
     };
     let limited = async { Ok(tokio::time::timeout(Duration::from_secs(120), body(dir.path(), setup)).await) };
@@ -92,7 +91,8 @@ impl TestVm {
     /// Starts the VM's only task.
     async fn start(&self, dispatch: Dispatch) -> Pid {
         assert_eq!(self.ask(Command::Start(dispatch)).await, Change::Started);
-        children_of("thread-self")[0]
+        // A killed copy of an earlier task may not have been reaped yet.
+        *children_of("thread-self").last().unwrap()
     }
 
     async fn checkpoint(&self, attempt: AttemptId) -> Checkpoint {

@@ -161,7 +161,7 @@ impl<'a> Driver<'a> {
     fn join(&mut self, id: SessionId) {
         let Some(session) = self.hub.sessions.get_mut(&id) else { return };
         if let Some(objection) = session.objection(self.backend) {
-            return self.hub.refuse(id, objection, false);
+            return self.hub.refuse(id, objection);
         }
         // The store may be down for everyone, and the scheduler steers checkpoints away from one that fails.
         if let Err(error) = session.check_stores(&self.hub.setup.stores) {
@@ -303,7 +303,10 @@ impl<'a> Driver<'a> {
     async fn do_chores(&mut self) -> Result<(), Error> {
         self.chores_due = self.now + CHORES;
         self.receipts.advance(&self.journal, &self.hub).await?;
-        self.sink.progress(self.books.scheduler.counts());
+        match self.waiting_for() {
+            Some(what) => self.sink.idle(self.books.scheduler.counts(), &what),
+            None => self.sink.progress(self.books.scheduler.counts()),
+        }
         self.tell_of_agents()
     }
 
@@ -314,12 +317,21 @@ impl<'a> Driver<'a> {
         self.sink.agents(self.books.members.iter().map(|member| member.facts.clone()).collect()).map_err(Error::Sink)
     }
 
+    /// Why nothing is happening, if it is not for a reason that the queue shows.
+    fn waiting_for(&self) -> Option<String> {
+        if self.watches.iter().all(|watch| watch.session.is_none()) {
+            return Some("an agent to join: none is connected".into());
+        }
+        let counts = self.books.scheduler.counts();
+        let next = self.books.scheduler.poll_timeout().filter(|_| counts.running == 0 && counts.queued == 0);
+        next.map(|next| format!("a task to arrive: none is due before {next:.1} s"))
+    }
+
     fn status(&self) -> Status {
-        let connected = self.watches.iter().any(|watch| watch.session.is_some());
         Status {
             run: self.hub.setup.run.clone(),
             backend: Some(self.backend),
-            waiting_for: (!connected).then(|| "an agent to join: none is connected".into()),
+            waiting_for: self.waiting_for(),
             scheduler: Some(gloudsim_engine::scheduler::Status { time_s: self.now, ..self.books.scheduler.status() }),
         }
     }

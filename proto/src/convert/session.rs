@@ -55,7 +55,7 @@ impl Wire for ToAgent {
     fn encode(self) -> Self::Form {
         use to_agent::Kind;
         let kind = match self {
-            ToAgent::Refused { reason, retry } => Kind::Refused(wire::Refusal { reason: text(reason), retry }),
+            ToAgent::Refused { reason } => Kind::Refused(wire::Refusal { reason: text(reason) }),
             ToAgent::Setup(setup) => Kind::Setup(setup.encode()),
             ToAgent::Admitted(backend) => Kind::Admitted(backend.encode()),
             ToAgent::Measure(measure) => Kind::Measure(measure.encode()),
@@ -69,7 +69,7 @@ impl Wire for ToAgent {
     fn decode(form: Self::Form) -> Result<Self, Malformed> {
         use to_agent::Kind;
         Ok(match form.kind.ok_or(Malformed::Part("kind"))? {
-            Kind::Refused(refusal) => ToAgent::Refused { reason: text(refusal.reason), retry: refusal.retry },
+            Kind::Refused(refusal) => ToAgent::Refused { reason: text(refusal.reason) },
             Kind::Setup(setup) => ToAgent::Setup(Box::new(Setup::decode(setup)?)),
             Kind::Admitted(backend) => ToAgent::Admitted(Wire::decode(backend)?),
             Kind::Measure(measure) => ToAgent::Measure(Measure::decode(measure)?),
@@ -155,7 +155,6 @@ impl Wire for Setup {
             task: to_json(&self.task),
             checkpoint: to_json(&self.checkpoint),
             heartbeat: self.heartbeat.encode(),
-            largest_task: self.largest_task.encode(),
             backends: encode_all(self.backends),
         }
     }
@@ -172,7 +171,6 @@ impl Wire for Setup {
             task: from_json(&form.task)?,
             checkpoint: from_json(&form.checkpoint)?,
             heartbeat: Wire::decode(form.heartbeat)?,
-            largest_task: Wire::decode(form.largest_task)?,
             backends: decode_all(form.backends)?,
         })
     }

@@ -139,7 +139,9 @@ impl Keeper {
                 let last = log.lines().last().unwrap_or_default().trim_start_matches("error: ");
                 bail!("the agent {} cannot run: {last}", self.name);
             }
-            if tokio::time::timeout(RESTART, self.closing.changed()).await.is_ok() || self.console.run_is_over() {
+            let closing = tokio::time::timeout(RESTART, self.closing.changed()).await.is_ok();
+            // One that was killed has not cleared its ramdisk, so it is started again even at the end.
+            if closing || (self.console.run_is_over() && status.code().is_some()) {
                 return Ok(());
             }
             // Just after a master was killed, its agents hold their work folders for a moment longer.

@@ -157,8 +157,12 @@ fn listen(cluster: &Cluster, inputs: Vec<(PathBuf, String)>) -> anyhow::Result<(
         ListenError::Unprotected(_) | ListenError::Tls(_) => bad_input(error),
     })?;
     let tls = args.tls.as_deref().map(std::path::absolute).transpose()?;
-    let notes = Notes { inputs, listen: Some(listener.address().to_string()), tls };
-    Ok((Some(listener), notes))
+    // A resume may be started from another folder.
+    let address = match listener.address() {
+        Address::Unix(path) => Address::Unix(std::path::absolute(path)?),
+        address => address.clone(),
+    };
+    Ok((Some(listener), Notes { inputs, listen: Some(address.to_string()), tls }))
 }
 
 enum Beginning {
@@ -297,9 +301,10 @@ fn stop_signals() -> std::io::Result<mpsc::UnboundedReceiver<Stop>> {
 /// A master's error, with the exit status that it deserves.
 fn explain(error: Error) -> anyhow::Error {
     match error {
-        Error::Held(_) | Error::Policy(_) | Error::Journal(JournalError::Damaged(_) | JournalError::Unknown(_)) => {
-            bad_input(error)
-        }
+        Error::Held(_)
+        | Error::Foreign(_)
+        | Error::Policy(_)
+        | Error::Journal(JournalError::Damaged(_) | JournalError::Unknown(_)) => bad_input(error),
         error => error.into(),
     }
 }

@@ -1,11 +1,13 @@
 //! Where a live run's results go: the run folder and the terminal.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use gloudsim_engine::record::{Counts, Record};
+use gloudsim_engine::record::{Counts, EventKind, EventRecord, Record};
 use gloudsim_engine::scenario::BackendName;
 use gloudsim_engine::scheduler::Setup;
 use gloudsim_master::{AgentFacts, Sink, SinkError};
@@ -13,6 +15,9 @@ use gloudsim_report::{Clock, RunFolder, RunInfo, Summary};
 use indicatif::ProgressBar;
 
 use crate::terminal::{Printer, progress_bar};
+
+/// The least time between two lines about one kind of fault, and between lines that stand in for the progress bar.
+const RETELL: Duration = Duration::from_secs(60);
 
 /// The progress bar, and the lines above it. Clones share them.
 #[derive(Clone)]
@@ -43,18 +48,48 @@ pub struct Results {
     inputs: Vec<(PathBuf, String)>,
     console: Console,
     folder: Option<RunFolder>,
+    /// When a line last told of each kind of fault, and of the progress.
+    faults_told: BTreeMap<EventKind, Instant>,
+    progress_told: Instant,
 }
 
 impl Results {
     /// For the run folder `path`, of a run that was made from the files `inputs`.
     pub fn new(path: &Path, inputs: Vec<(PathBuf, String)>, console: Console) -> Results {
-        Results { path: path.into(), inputs, console, folder: None }
+        Results {
+            path: path.into(),
+            inputs,
+            console,
+            folder: None,
+            faults_told: BTreeMap::new(),
+            progress_told: Instant::now(),
+        }
     }
 
     /// Closes the run folder. There is a summary only if the run came to an end.
     pub fn finish(self) -> Result<Option<Summary>, gloudsim_report::Error> {
         self.console.bar.finish_and_clear();
         self.folder.filter(|_| self.console.run_is_over()).map(RunFolder::finish).transpose()
+    }
+
+    /// Tells of a task's fault at once, so that a store which fills up does not spoil a day's run unseen.
+    fn tell_fault(&mut self, event: &EventRecord) {
+        let is_news = || self.faults_told.get(&event.kind).is_none_or(|told| told.elapsed() >= RETELL);
+        if event.kind.is_fault() && event.task.is_some() && is_news() {
+            self.faults_told.insert(event.kind, Instant::now());
+            let colon = if event.detail.is_empty() { "" } else { ": " };
+            self.console.say(&format!("{} at {:.1} s{colon}{}", event.kind.name(), event.time, event.detail));
+        }
+    }
+
+    fn show(&mut self, ended: u32, message: String) {
+        let bar = &self.console.bar;
+        if bar.is_hidden() && self.progress_told.elapsed() >= RETELL {
+            self.progress_told = Instant::now();
+            self.console.say(&format!("{ended} of {} tasks ended; {message}", bar.length().unwrap_or_default()));
+        }
+        bar.set_position(ended.into());
+        bar.set_message(message);
     }
 
     fn folder(&mut self) -> &mut RunFolder {
@@ -81,6 +116,9 @@ impl Sink for Results {
     }
 
     fn record(&mut self, record: Record) -> Result<(), SinkError> {
+        if let Record::Event(event) = &record {
+            self.tell_fault(event);
+        }
         let last = matches!(record, Record::End(..));
         self.folder().write(record)?;
         self.console.over.store(last, Ordering::Relaxed);
@@ -92,8 +130,11 @@ impl Sink for Results {
     }
 
     fn progress(&mut self, Counts { running, queued, ended, vms_up, .. }: Counts) {
-        self.console.bar.set_position(ended.into());
-        self.console.bar.set_message(format!("{running} running, {queued} queued, {vms_up} VMs up"));
+        self.show(ended, format!("{running} running, {queued} queued, {vms_up} VMs up"));
+    }
+
+    fn idle(&mut self, counts: Counts, what: &str) {
+        self.show(counts.ended, format!("waiting for {what}"));
     }
 
     fn notice(&mut self, text: &str) {
