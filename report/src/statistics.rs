@@ -49,6 +49,7 @@ pub(crate) fn millionths(ratio: f64) -> u64 {
 pub(crate) struct WprCounts {
     counts: Vec<u32>,
     /// WPRs that are not counted yet. The counts do not fit the cache, and in one loop their misses overlap.
+    /// A run that never fills this does without the 4 MB of counts.
     pending: Vec<u32>,
 }
 
@@ -56,7 +57,7 @@ impl WprCounts {
     #[inline]
     pub(crate) fn add(&mut self, wpr: f64) {
         self.pending.push(millionths(wpr).min(1_000_000) as u32);
-        if self.pending.len() == 4096 {
+        if self.pending.len() == 1 << 16 {
             self.counts.resize(1_000_001, 0);
             self.pending.drain(..).for_each(|wpr| self.counts[wpr as usize] += 1);
         }
@@ -91,11 +92,11 @@ mod tests {
 
     #[test]
     fn quantiles_are_those_of_the_sorted_values() {
-        let mut wprs: Vec<_> = (0..10_000u32).map(|task| f64::from(task * 7919 % 3001 * 333) / 1e6).collect();
+        let mut wprs: Vec<_> = (0..100_000u32).map(|task| f64::from(task * 7919 % 3001 * 333) / 1e6).collect();
         let mut counts = WprCounts::default();
         wprs.iter().for_each(|&wpr| counts.add(wpr));
         wprs.sort_by(f64::total_cmp);
         let Quantiles { min, p5, p50, p99, max, .. } = counts.quantiles().unwrap();
-        assert_eq!([min, p5, p50, p99, max], [0, 499, 4999, 9899, 9999].map(|rank| wprs[rank]));
+        assert_eq!([min, p5, p50, p99, max], [0, 4999, 49_999, 98_999, 99_999].map(|rank| wprs[rank]));
     }
 }

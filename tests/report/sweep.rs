@@ -112,6 +112,7 @@ fn bad_input_is_refused_before_any_run() {
         ("--vary checkpoint.policy=none,yung", "yung"),
         ("--vary costs.restore_s=1,1.0", "twice"),
         ("--vary costs.file=missing.json", "missing.json"),
+        ("--vary checkpoint.interval_s=5,10", "has no effect without"),
         ("--shard 0/2", "from 1 to N"),
         (&many, "at most 10000"),
     ] {
@@ -119,6 +120,17 @@ fn bad_input_is_refused_before_any_run() {
         assert!(error.contains(message) && !project.path().join("sweep").exists(), "{error}");
     }
     assert!(fail(&mut gloudsim(project.path(), "sweep s.toml --out ."), 2).contains("not empty"));
+}
+
+#[test]
+fn a_key_is_called_unused_only_if_no_run_uses_it() {
+    let project = project();
+    for (policies, warnings) in [("none,young", 1), ("none,fixed", 0)] {
+        let args = format!("--set checkpoint.interval_s=50 --vary checkpoint.policy={policies} --seeds 1");
+        let output = gloudsim(project.path(), &format!("sweep s.toml {args} --out sweep --force")).output().unwrap();
+        let count = String::from_utf8_lossy(&output.stderr).matches("has no effect").count();
+        assert!(output.status.success() && count == warnings, "{output:?}");
+    }
 }
 
 #[test]

@@ -41,8 +41,5 @@ pub(super) fn by_length(groups: &[(&str, &Group)]) -> Chart {
     let add = |chart: Chart, (label, group): &(&str, &Group)| {
         chart.estimates(label, group.by_length().map(|(length, wpr)| (length, wpr, None)))
     };
-    groups
-        .iter()
-        .fold(chart, add)
-        .note("Means over lengths within a factor of two. Length 0 is left out.")
+    groups.iter().fold(chart, add).note("Means over lengths within a factor of two. Length 0 is left out.")
 }

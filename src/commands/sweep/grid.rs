@@ -52,8 +52,17 @@ impl Grid {
         if let Some(twin) = cells.iter().find(|cell| !seen.insert(&cell.settings)) {
             return Err(bad_input(format!("--vary gives the scenario with {} twice", label(&keys, &twin.values))));
         }
+        let unused = everywhere(&cells, Scenario::unused_keys);
+        if let Some((key, needs)) = unused.iter().find(|(key, _)| keys.iter().any(|varied| varied == key)) {
+            return Err(bad_input(format!("--vary {key} has no effect without {needs}")));
+        }
         let first = cells[0].scenario.seed;
         Ok(Grid { keys, cells, seeds: first..first + args.seeds })
+    }
+
+    /// The scenario's warnings that hold in every cell.
+    pub fn warnings(&self) -> Vec<String> {
+        everywhere(&self.cells, Scenario::warnings)
     }
 }
 
@@ -73,6 +82,13 @@ impl Cell {
         settings.retain(|(key, _)| key != "seed");
         Ok(Cell { values, scenario, settings })
     }
+}
+
+/// What `of` gives for every one of `cells`.
+fn everywhere<T: PartialEq>(cells: &[Cell], of: fn(&Scenario) -> Vec<T>) -> Vec<T> {
+    let mut items = of(&cells[0].scenario);
+    items.retain(|item| cells.iter().all(|cell| of(&cell.scenario).contains(item)));
+    items
 }
 
 /// `key=value` for each key.

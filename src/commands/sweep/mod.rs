@@ -85,6 +85,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let problem = "a sweep on a cluster needs --live and --listen, and cannot use --sbatch";
     anyhow::ensure!(on_cluster || (listen.is_none() && tls.is_none() && wait_s.is_none()), bad_input(problem));
     let grid = Grid::new(&args)?;
+    grid.warnings().iter().for_each(|line| eprintln!("warning: {line}"));
     let clock = if args.live { Clock::Live } else { Clock::Virtual };
     let stored = folder.plan(args.run.force)?;
     let mut runner = Runner::new(&grid, &folder, clock, &args)?;
