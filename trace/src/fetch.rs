@@ -58,7 +58,9 @@ pub fn fetch(request: &Request, watch: &dyn Fn(&Fetched)) -> Result<Fetched, Tra
     if !["http://", "https://"].iter().any(|scheme| request.url.starts_with(scheme)) {
         return Err(TraceError::Request(format!("{:?} is no URL; expected http:// or https://", request.url)));
     }
-    let config = ureq::Agent::config_builder().http_status_as_error(false);
+    let provider = std::sync::Arc::new(rustls::crypto::ring::default_provider());
+    let tls = ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build();
+    let config = ureq::Agent::config_builder().tls_config(tls).http_status_as_error(false);
     let agent = config.timeout_connect(Some(SILENCE)).timeout_per_read(Some(SILENCE)).build().new_agent();
     let mut download = Download { agent, request, watch, fetched: Fetched::default() };
     let files = download.chosen_files()?;
