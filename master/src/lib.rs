@@ -155,7 +155,7 @@ impl Master<'_> {
         let experiment = &opening.experiment;
         let mut hub = Hub::new(&mut self, experiment, Some(opening.backend));
         if experiment.local && !books.scheduler.is_over() {
-            Lobby::new(&mut hub, experiment, &mut self).gather().await?;
+            Lobby::new(&mut hub, experiment, &mut self).reopen(opening.backend).await?;
         }
         let downtime = journal::wall_clock().since(last.1);
         let now = if experiment.local { last.0 } else { last.0 + downtime };

@@ -51,8 +51,15 @@ impl<'a> Lobby<'a> {
         }
     }
 
+    /// Waits for the agents of a local run that resumes. Its clock is paused, so nothing is lost by refusing to go on
+    /// without a store, whose checkpoints would be given up.
+    pub(crate) async fn reopen(mut self, backend: BackendName) -> Result<(), Error> {
+        self.gather().await?;
+        self.check_agents(backend)
+    }
+
     /// Waits until enough agents are ready.
-    pub(crate) async fn gather(&mut self) -> Result<(), Error> {
+    async fn gather(&mut self) -> Result<(), Error> {
         let began = Instant::now();
         let mut told = (String::new(), began);
         while self.ready().count() < self.expected {

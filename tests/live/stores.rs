@@ -29,6 +29,27 @@ fn a_full_store_gives_way_to_another() {
 }
 
 #[test]
+fn a_local_run_does_not_resume_without_its_store_and_so_loses_no_checkpoint() {
+    let bed = Testbed::new("a,600,1,\n");
+    fs::create_dir(bed.path("store")).unwrap();
+    let run = bed.run("--set stores=[{name='own',path='store'}] --set cluster.vms=1");
+    let logged = |text| until(text, || fs::read_to_string(bed.out.join("logs/vm-1.log")).ok()?.find(text));
+    logged("t0-e0-a1 committed checkpoint 3");
+    send(run.pid(), Signal::SIGTERM);
+    run.ends(1);
+    fs::rename(bed.path("store"), bed.path("unmounted")).unwrap();
+    let said = bed.start("resume OUT").ends(1);
+    assert!(said.contains("cannot use the store own") && said.contains("The run is kept"), "{said}");
+
+    fs::rename(bed.path("unmounted"), bed.path("store")).unwrap();
+    let resumed = bed.start("resume OUT");
+    logged("-a2 committed");
+    resumed.interrupt();
+    let results = bed.results();
+    assert_eq!([results.events("restored").len(), results.events("checkpoint-lost").len()], [1, 0]);
+}
+
+#[test]
 fn a_damaged_checkpoint_is_never_restored() {
     let bed = Testbed::new("a,600,1,\n");
     let run = bed.run("");
