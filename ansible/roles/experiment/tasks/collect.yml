@@ -8,11 +8,16 @@
     fail_msg: "{{ experiment_collected }} exists. Add -e gloudsim_force=true to write over it."
     quiet: true
 
+# Between a crash and its restart the unit is activating, so the wait goes on.
 - name: Wait for the run to end (it goes on if this playbook is stopped)
-  ansible.builtin.wait_for:
-    path: "{{ gloudsim_running_dir }}/{{ gloudsim_run }}"
-    state: absent
-    timeout: "{{ 365 * 24 * 3600 }}"
+  ansible.builtin.shell: |
+    while :; do
+      case $(systemctl show --property=ActiveState --value gloudsim-master@{{ gloudsim_run }}.service) in
+        inactive | failed) exit ;;
+      esac
+      sleep 3
+    done
+  changed_when: false
   vars:
     # Connect again whenever ssh drops, at most every 30 s.
     ansible_ssh_retries: 10000
