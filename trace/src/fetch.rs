@@ -58,6 +58,7 @@ pub fn fetch(request: &Request, watch: &dyn Fn(&Fetched)) -> Result<Fetched, Tra
     if !["http://", "https://"].iter().any(|scheme| request.url.starts_with(scheme)) {
         return Err(TraceError::Request(format!("{:?} is no URL; expected http:// or https://", request.url)));
     }
+    #[allow(deprecated, reason = "it lacks post-quantum key exchange, which a download of public data can do without")]
     let provider = std::sync::Arc::new(rustls::crypto::ring::default_provider());
     let tls = ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build();
     let config = ureq::Agent::config_builder().tls_config(tls).http_status_as_error(false);

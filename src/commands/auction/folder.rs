@@ -5,27 +5,29 @@ use std::path::Path;
 use gloudsim_engine::scenario::Scenario;
 use gloudsim_market::auction::{Level, Sale};
 use gloudsim_report::chart::{Chart, Page, distribution};
-use gloudsim_report::{csv_line, write_file};
+use gloudsim_report::{csv_table, write_file};
 
 use super::market::Market;
 use super::{ALLOCATION, Comparison, ENERGY, EXECUTION, Outcome, PRICE, PROFIT, RANKING_HEADER, UTILISATION};
 
+/// A row's texts, and then its numbers.
+type Row<'a> = (Vec<&'a str>, Vec<f64>);
+
 pub(super) fn write(out: &Path, scenario: &Scenario, market: &Market, results: &Comparison<'_>) -> anyhow::Result<()> {
     write_file(&out.join("summary.json"), serde_json::to_string_pretty(results)? + "\n")?;
     write_file(&out.join("scenario.toml"), toml::to_string(scenario)?)?;
-    let table = |name: &str, header: &str, lines: &dyn Fn(&Outcome<'_>) -> String| {
-        let text =
-            results.mechanisms.iter().fold(format!("mechanism,{header}\n"), |text, of| text + lines(of).as_str());
-        write_file(&out.join(name), text)
+    let table = |name: &str, header: &str, rows: for<'a> fn(&'a Outcome<'_>, &'a Market) -> Vec<Row<'a>>| {
+        let header: Vec<_> = ["mechanism"].into_iter().chain(header.split(',')).collect();
+        write_file(&out.join(name), csv_table(&header, || results.mechanisms.iter().flat_map(|of| rows(of, market))))
     };
-    table("allocations.csv", "bid,state,level,submit_s,start_s,end_s,payment", &|of| allocations(of, market))?;
-    table("lots.csv", "bid,provider,type,count,price,proceeds", &|of| lots(of, market))?;
+    table("allocations.csv", "bid,state,level,submit_s,start_s,end_s,payment", allocations)?;
+    table("lots.csv", "bid,provider,type,count,price,proceeds", lots)?;
     let header = "provider,rank,reputation,vms,utilisation,revenue,energy_kwh,profit";
-    table("ranking.csv", header, &|of| ranking(of, market))?;
+    table("ranking.csv", header, ranking)?;
     Ok(page(market, results).write(&out.join("report.html"))?)
 }
 
-fn allocations(outcome: &Outcome<'_>, market: &Market) -> String {
+fn allocations<'a>(outcome: &'a Outcome<'_>, market: &'a Market) -> Vec<Row<'a>> {
     let mut fates: Vec<Result<&Sale, &str>> = vec![Err("unserved"); market.bids.len()];
     outcome.books.rejected.iter().for_each(|&bid| fates[bid] = Err("rejected"));
     outcome.books.sales.iter().for_each(|sale| fates[sale.award.bid] = Ok(sale));
@@ -37,27 +39,27 @@ fn allocations(outcome: &Outcome<'_>, market: &Market) -> String {
             Err(state) => (state, "", [f64::NAN; 3]),
         };
         let texts = [outcome.mechanism.name(), &market.bid_names[bid], state, level];
-        csv_line(&texts, &[market.bids[bid].submit.as_f64(), start, end, payment])
+        (texts.into(), vec![market.bids[bid].submit.as_f64(), start, end, payment])
     };
     fates.into_iter().enumerate().map(line).collect()
 }
 
-fn lots(outcome: &Outcome<'_>, market: &Market) -> String {
+fn lots<'a>(outcome: &'a Outcome<'_>, market: &'a Market) -> Vec<Row<'a>> {
     let lots = outcome.books.sales.iter().flat_map(|sale| sale.award.lots.iter().map(|lot| (sale.award.bid, lot)));
     let lines = lots.map(|(bid, lot)| {
         let texts = [outcome.mechanism.name(), &market.bid_names[bid], &market.provider_names[lot.provider]];
-        csv_line(&texts, &[lot.kind as f64, lot.count.into(), lot.price.as_f64(), lot.proceeds.as_f64()])
+        (texts.into(), vec![lot.kind as f64, lot.count.into(), lot.price.as_f64(), lot.proceeds.as_f64()])
     });
     lines.collect()
 }
 
-fn ranking(outcome: &Outcome<'_>, market: &Market) -> String {
+fn ranking<'a>(outcome: &'a Outcome<'_>, market: &'a Market) -> Vec<Row<'a>> {
     let mut providers: Vec<_> = market.provider_names.iter().zip(&outcome.metrics.providers).collect();
     providers.sort_by_key(|(_, of)| of.rank);
     let lines = providers.into_iter().map(|(name, of)| {
         let (rank, vms, revenue) = (of.rank as f64, of.vms as f64, of.revenue.as_f64());
         let numbers = [rank, of.reputation, vms, of.utilisation, revenue, of.energy_kwh, of.profit];
-        csv_line(&[outcome.mechanism.name(), name], &numbers)
+        (vec![outcome.mechanism.name(), name], numbers.into())
     });
     lines.collect()
 }

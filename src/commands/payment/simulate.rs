@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use gloudsim_engine::scenario::{PricedScheduler, Scenario};
 use gloudsim_market::payment::experiment::{self, Figures, JobOutcome, NEAR_IDEAL, Spread};
 use gloudsim_report::chart::{Chart, Page, distribution};
-use gloudsim_report::{csv_line, write_file};
+use gloudsim_report::{csv_table, write_file};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -171,7 +171,7 @@ impl Results {
     fn write(&self, out: &Path, scenario: &Scenario) -> anyhow::Result<()> {
         write_file(&out.join("summary.json"), serde_json::to_string_pretty(self)? + "\n")?;
         write_file(&out.join("scenario.toml"), toml::to_string(scenario)?)?;
-        let mut lines = String::from("alpha,tasks,repeat,task,payment,least_payment,per,deadline_s,finish_s\n");
+        let mut lines = Vec::new();
         let mut means = Chart::new("per", "Mean payment extension ratio", "Simultaneous tasks", "PER").reach_y(1.0);
         let mut worst = Chart::new("worst-per", "Worst PER of all repeats", "Simultaneous tasks", "PER").reach_y(1.0);
         let mut spread = Chart::new("per-distribution", "Distribution of PER", "PER", "Share at or below")
@@ -194,11 +194,12 @@ impl Results {
                 lines.extend(jobs.iter().zip(1..).map(|(job, task)| {
                     let place = [*alpha, jobs.len() as f64, f64::from(repeat), f64::from(task)];
                     let paid = [job.payment.as_f64(), job.least_payment.as_f64(), job.per().unwrap_or(f64::NAN)];
-                    csv_line(&[], &[&place[..], &paid, &[job.deadline.as_f64(), job.end.as_f64()]].concat())
+                    (Vec::<&str>::new(), [&place[..], &paid, &[job.deadline.as_f64(), job.end.as_f64()]].concat())
                 }));
             }
         }
-        write_file(&out.join("payments.csv"), lines)?;
+        let header = ["alpha", "tasks", "repeat", "task", "payment", "least_payment", "per", "deadline_s", "finish_s"];
+        write_file(&out.join("payments.csv"), csv_table(&header, || lines.iter().cloned()))?;
         let mut page = Page::new("Minimum-payment allocation");
         page.table(&self.header(), self.rows()).chart(means).chart(worst).chart(spread).chart(fairness).chart(late);
         Ok(page.write(&out.join("report.html"))?)
