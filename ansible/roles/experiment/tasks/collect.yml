@@ -13,7 +13,8 @@
   ansible.builtin.shell: |
     while :; do
       case $(systemctl show --property=ActiveState --value gloudsim-master@{{ gloudsim_run }}.service) in
-        inactive | failed) exit ;;
+        inactive) exit ;;
+        failed) exit ;;
       esac
       sleep 3
     done
