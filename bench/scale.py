@@ -108,7 +108,9 @@ def agents(args: argparse.Namespace) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with workload((task / rate, length_s, 64) for task in range(count)) as folder:
         subprocess.run([args.gloudsim, "certs", "--out=tls"], cwd=folder, check=True, capture_output=True)
-        master = start(args.gloudsim, folder, "master --listen=127.0.0.1:0 --tls=tls --wait-s=60", f"cluster.vms={AGENTS}")
+        master = start(
+            args.gloudsim, folder, "master --listen=127.0.0.1:0 --tls=tls --wait-s=60", f"cluster.vms={AGENTS}"
+        )
         address = next(line for line in master.stderr or [] if line.startswith("listening on ")).split()[-1]
         began = time.monotonic()
         with subprocess.Popen([args.stand_ins, address, str(AGENTS), "tls"], cwd=folder):

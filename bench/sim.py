@@ -83,7 +83,9 @@ def month(args: argparse.Namespace, work: Path) -> None:
     keys = ["cluster.vms=12583", "cluster.memory_mib=32000", "cluster.cores=8", "output.format=parquet"]
     keys += ["costs.launch_s=0", "costs.checkpoint_s=1", "costs.restore_s=2"]
     settings = [word for key in keys for word in ("--set", key)]
-    seconds, gib, output = timed(args.gloudsim, "sim", "--workload", workload, "--out", work / "out", "--json", *settings)
+    seconds, gib, output = timed(
+        args.gloudsim, "sim", "--workload", workload, "--out", work / "out", "--json", *settings
+    )
     summary = json.loads(output)
     print(f"{summary['finished']:,} tasks, {summary['checkpoints']:,} checkpoints: {seconds:.1f} s, {gib:.2f} GiB")
 
@@ -101,7 +103,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if args.month:
             return month(args, Path(folder))
-        print("| load | checkpoints | engine | simcore | ratio | `gloudsim sim` | SimGrid | ratio |\n" + "|---" * 8 + "|")
+        print(
+            "| load | checkpoints | engine | simcore | ratio | `gloudsim sim` | SimGrid | ratio |\n" + "|---" * 8 + "|"
+        )
         for load in args.load:
             for checkpoints in (False, True):
                 cells = compare(args, Path(folder), LOADS[load], checkpoints)

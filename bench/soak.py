@@ -88,7 +88,9 @@ class Testbed:
 
     def start_agent(self, name: str) -> None:
         """Starts an agent. The far one has a network of its own."""
-        options = f"agent --master {MASTER} --tls tls --name {name} --work-dir work/{name} --ramdisk shm --memory-mib 64"
+        options = (
+            f"agent --master {MASTER} --tls tls --name {name} --work-dir work/{name} --ramdisk shm --memory-mib 64"
+        )
         self.start(name, [*(self.far.split() if name == "far" else []), self.gloudsim, *options.split()])
 
     def wait(self, seconds: float) -> None:

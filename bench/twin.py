@@ -93,7 +93,9 @@ def main() -> None:
                 print(trace_row(gloudsim, folder, case), flush=True)
                 continue
             (folder / "job.csv").write_text("job,length_s,memory_mib\n1,60000,32\n")
-            for label, summary in zip(("live", "twin"), twins(gloudsim, folder, SPOT, "checkpoint.backend=native"), strict=True):
+            for label, summary in zip(
+                ("live", "twin"), twins(gloudsim, folder, SPOT, "checkpoint.backend=native"), strict=True
+            ):
                 counts = f"{summary['preemptions']} revocations, {summary['checkpoints']} checkpoints"
                 print(f"\nSpot, {label}: ${summary['bill_usd']}, {summary['makespan_s']:.3f} s, {counts}")
 

@@ -23,7 +23,7 @@ fn young_takes_m_from_the_priority_before_selection_and_scales_it() {
     assert_eq!((saves(&young, 0), saves(&young, 1)), (vec![20.0, 40.0], vec![]));
     // The failed attempts last 10 s each.
     let paper = run(free(&format!("{settings}; checkpoint.mtbf_estimator = 'paper'")), tasks);
-    assert_eq!(saves(&paper, 0)[0], 1.414214);
+    assert!((saves(&paper, 0)[0] - 2f64.sqrt()).abs() < 1e-6);
     assert_eq!(saves(&run(free(&format!("{settings}; checkpoint.mtbf_s = 450")), tasks), 1), [30.0]);
 }
 
