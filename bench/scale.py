@@ -75,7 +75,8 @@ def tasks_at_once(args: argparse.Namespace) -> None:
         errors = sorted(abs(run_s / length_s - 1) for run_s in runs)
         within = sum(error <= 0.01 for error in errors) / count
         print(
-            f"{count} tasks of {length_s} s at a tick of {tick_ms} ms: {seen} processes seen at once, {within:.2%} within "
+            f"{count} tasks of {length_s} s at a tick of {tick_ms} ms: {seen} processes seen at once, "
+            f"{within:.2%} within "
             f"1% of their length (target 99%); median error {errors[count // 2]:.3%}, worst {errors[-1]:.3%}"
         )
 

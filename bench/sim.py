@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times virtual time beside simcore and SimGrid, or with --month at the size of Google's whole trace.
 
-It needs `cargo build --release --bins --example engine`, g++ and Debian's libsimgrid-dev. The peers' mean WPR must agree
-with ours, so that all are known to do the same job.
+It needs `cargo build --release --bins --example engine`, g++ and Debian's libsimgrid-dev. The peers' mean WPR must
+agree with ours, so that all are known to do the same job.
 """
 
 import argparse

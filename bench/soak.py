@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A live run with a real fault every 10 s. It must end with every task accounted for, flat memory and nothing left over.
+"""A live run with a real fault every 10 s. It must end with every task accounted for, flat memory and no leftovers.
 
 The master, four agents and two stores live in namespaces that this script makes, so it needs `unshare`, `nsenter` and
 `ip`, but not root. A process that keeps being killed cannot show a leak, so the master is killed only in the first

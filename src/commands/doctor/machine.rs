@@ -42,11 +42,7 @@ pub fn open_files(scenario: &Scenario) -> Finding {
 pub fn examine(scenario: &Scenario, work_dir: &Path) -> Vec<Finding> {
     let settings = &scenario.checkpoint;
     let mut findings = vec![processes(), ramdisk(settings.may_use_ramdisk())];
-    let backends = match settings.backend {
-        BackendName::Auto if !settings.copy_on_write => BackendName::BEST_FIRST.into(),
-        BackendName::Auto => vec![BackendName::Native],
-        named => vec![named],
-    };
+    let backends = settings.candidates();
     match gloudsim_agent::diagnose(work_dir, &backends, &scenario.stores, settings) {
         Ok(found) => {
             findings.extend(judge_backends(scenario, backends.into_iter().zip(found.backends).collect()));
