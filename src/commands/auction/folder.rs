@@ -31,7 +31,7 @@ fn allocations<'a>(outcome: &'a Outcome<'_>, market: &'a Market) -> Vec<Row<'a>>
     let mut fates: Vec<Result<&Sale, &str>> = vec![Err("unserved"); market.bids.len()];
     outcome.books.rejected.iter().for_each(|&bid| fates[bid] = Err("rejected"));
     outcome.books.sales.iter().for_each(|sale| fates[sale.award.bid] = Ok(sale));
-    let line = |(bid, fate): (usize, Result<&Sale, &str>)| {
+    let line = |(bid, fate): (usize, Result<&Sale, &'static str>)| {
         let (state, level, [start, end, payment]) = match fate {
             Ok(sale) => {
                 ("served", sale.award.level.name(), [sale.start.as_f64(), sale.end.as_f64(), sale.payment.as_f64()])
