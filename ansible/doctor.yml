@@ -1,5 +1,8 @@
 ---
 # Runs `gloudsim doctor` on each agent's VM, and then on the cluster as a whole.
+- name: Check for a run
+  ansible.builtin.import_playbook: idle.yml
+
 - name: Check the agents' VMs
   hosts: agents
   become: true
@@ -13,11 +16,6 @@
   hosts: master
   become: true
   tasks:
-    - name: Check for a run
-      ansible.builtin.import_role:
-        name: master
-        tasks_from: idle
-
     - name: Check the cluster
       ansible.builtin.import_role:
         name: master

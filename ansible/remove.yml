@@ -1,11 +1,14 @@
 ---
 # Takes everything of GloudSim off the inventory's machines. Debian's packages of CRIU and NFS stay.
+- name: Check for a run
+  ansible.builtin.import_playbook: idle.yml
+
 - name: Stop the master
   hosts: master
   become: true
   any_errors_fatal: true
   tasks:
-    - name: Check for a run
+    - name: See whether there is a run to stop
       ansible.builtin.import_role:
         name: master
         tasks_from: idle

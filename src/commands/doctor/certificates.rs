@@ -14,6 +14,10 @@ const CHECK: &str = "certificates";
 
 /// Connects with the certificates in `folder`, if it has the master's too. An agent's alone can only be read.
 pub async fn examine(folder: &Path) -> Finding {
+    if !folder.is_dir() {
+        let problem = format!("{} is not a folder with ca.pem in it", folder.display());
+        return Finding::failed(CHECK, problem, "give --tls the folder that `gloudsim certs` made");
+    }
     let loopback = Address::Tcp("127.0.0.1".into(), 0);
     let tried = if folder.join("master.pem").exists() {
         connect(&loopback, folder).await.map(|()| "the master's and the agents' accept each other")

@@ -1,9 +1,33 @@
 ---
+- name: Read the hostname
+  ansible.builtin.command: uname -n
+  register: agent_hostname
+  changed_when: false
+  check_mode: false
+
+- name: Check that NFS can tell the VMs apart  # noqa: run-once[task]
+  vars:
+    names: "{{ ansible_play_hosts | map('extract', hostvars, ['agent_hostname', 'stdout']) | list }}"
+  ansible.builtin.assert:
+    that: names | unique | length == names | length
+    fail_msg: >-
+      NFS takes VMs of one hostname for one client. Give each its own with `hostnamectl set-hostname`.
+      They are now {{ dict(ansible_play_hosts | zip(names)) }}.
+    quiet: true
+  run_once: true
+
 - name: Install CRIU and the NFS client
   ansible.builtin.apt:
     name: "{{ gloudsim_agent_packages }}"
     cache_valid_time: 86400
   when: gloudsim_install_packages | bool
+
+- name: Keep the stores from other users, whom all_squash would make their owner
+  ansible.builtin.file:
+    path: "{{ gloudsim_mounts_dir }}"
+    state: directory
+    owner: root
+    mode: "0700"
 
 - name: List the stores in fstab
   ansible.builtin.blockinfile:
@@ -21,6 +45,8 @@
     LC_ALL: C
   register: agent_mounted
   changed_when: "'successfully mounted' in agent_mounted.stdout"
+  # A dead store is reported last, so that the agent is set up all the same.
+  failed_when: false
 
 - name: Read the agents' certificate from the master  # noqa: run-once[task]
   ansible.builtin.slurp:
@@ -61,3 +87,9 @@
     name: gloudsim-agent.service
     state: started
     enabled: true
+
+- name: Check that every store is mounted
+  ansible.builtin.assert:
+    that: ansible_check_mode or agent_mounted.rc == 0
+    fail_msg: The agent is running, but a store is not mounted. {{ agent_mounted.stderr | default('') }}
+    quiet: true

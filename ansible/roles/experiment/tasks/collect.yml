@@ -13,8 +13,8 @@
   ansible.builtin.shell: |
     while :; do
       case $(systemctl show --property=ActiveState --value gloudsim-master@{{ gloudsim_run }}.service) in
-        inactive) exit ;;
-        failed) exit ;;
+        inactive) exit 0 ;;
+        failed) exit 0 ;;
       esac
       sleep 3
     done
@@ -44,8 +44,11 @@
     archive: "{{ experiment_collected }}.tar.gz"
   block:
     - name: Pack the run folder and the master's log
-      ansible.builtin.command:  # noqa: command-instead-of-module
-        cmd: tar --create --gzip --file run.tar.gz --transform s,^master.log,logs/&, master.log --directory out .
+      ansible.builtin.shell: |  # noqa: command-instead-of-module
+        set -e
+        tar --create --gzip --file run.tar.gz --transform 's,^master.log,logs/&,' master.log --directory out .
+        chmod 644 run.tar.gz
+      args:
         chdir: "{{ gloudsim_run_dir }}"
       changed_when: true
 
@@ -54,6 +57,13 @@
         src: "{{ gloudsim_run_dir }}/run.tar.gz"
         dest: "{{ archive }}"
         flat: true
+      # Under sudo, fetch would hold the whole file in memory.
+      become: false
+
+    - name: Delete the master's copy of the archive
+      ansible.builtin.file:
+        path: "{{ gloudsim_run_dir }}/run.tar.gz"
+        state: absent
 
     - name: Unpack the archive
       ansible.builtin.shell: |  # noqa: command-instead-of-module

@@ -33,5 +33,5 @@ gloudsim_vms: "{{ groups.agents | length }}"
 gloudsim_wait_s: 300
 # Where collected runs go on the controller.
 gloudsim_results: results
-# Lets deploy.yml disturb a run, collect.yml replace a collected one, and remove.yml delete one that was not collected.
+# Lets a playbook disturb a run, replace a collected one, or delete one that was not collected.
 gloudsim_force: false

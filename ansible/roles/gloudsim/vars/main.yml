@@ -8,8 +8,10 @@ gloudsim_agent_tls: /etc/gloudsim/agent-tls
 gloudsim_runs_dir: /var/lib/gloudsim/runs
 gloudsim_run_dir: "{{ gloudsim_runs_dir }}/{{ gloudsim_run }}"
 gloudsim_running_dir: /run/gloudsim-master
-gloudsim_export_dir: /srv/gloudsim
+gloudsim_export_dir: /srv/gloudsim-checkpoints
 gloudsim_mounts_dir: /mnt/gloudsim
+# On Red Hat systems sudo leaves /usr/local/bin out.
+gloudsim_path: /usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 gloudsim_addresses: >-
   {%- set addresses = {} -%}
@@ -20,7 +22,7 @@ gloudsim_addresses: >-
   {{ addresses }}
 
 gloudsim_stores_setting: >-
-  stores=[{% for name in gloudsim_stores %}{name={{ name | to_json }},
+  stores=[{% for name in [gloudsim_stores] | flatten %}{name={{ name | to_json }},
   path={{ [gloudsim_mounts_dir, name] | path_join | to_json }},
   host={{ hostvars[name].gloudsim_host | default(name) | to_json }}, nfs=true},{% endfor %}]
 

@@ -40,9 +40,10 @@
         mode: "0644"
       register: guest_definition
 
+    # By UUID from here on, so that another's VM of the same name is left alone.
     - name: Ask libvirt about the guest
       ansible.builtin.command:
-        argv: "{{ guest_virsh + ['domstate', inventory_hostname] }}"
+        argv: "{{ guest_virsh + ['domstate', guest_uuid] }}"
       environment:
         LC_ALL: C
       register: guest_state
@@ -55,13 +56,13 @@
         argv: "{{ guest_virsh + item }}"
       loop:
         - [define, --validate, "{{ guest_files }}.xml"]
-        - [autostart, "{{ inventory_hostname }}"]
+        - [autostart, "{{ guest_uuid }}"]
       when: guest_definition is changed or guest_state.rc != 0
       changed_when: true
 
     - name: Start the guest
       ansible.builtin.command:
-        argv: "{{ guest_virsh + ['start', inventory_hostname] }}"
+        argv: "{{ guest_virsh + ['start', guest_uuid] }}"
       when: guest_state.stdout | trim in ['', 'shut off']
       changed_when: true
 

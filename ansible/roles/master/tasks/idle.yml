@@ -10,5 +10,5 @@
     that: master_running.stdout == '' or gloudsim_force | bool
     fail_msg: >-
       {{ master_running.stdout.split() | first | default }} is running. Wait for it with collect.yml, end it with
-      `systemctl kill --signal=INT` on {{ inventory_hostname }}, or add -e gloudsim_force=true.
+      `systemctl kill --signal=INT` on {{ groups.master[0] }}, or add -e gloudsim_force=true.
     quiet: true

@@ -3,3 +3,5 @@
   ansible.builtin.command:
     argv: [gloudsim, certs, --out, "{{ gloudsim_master_tls }}"]
     creates: "{{ gloudsim_master_tls }}/ca.pem"
+  environment:
+    PATH: "{{ gloudsim_path }}"
