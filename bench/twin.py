@@ -19,15 +19,25 @@ path = "{DATA / "google-2011"}"
 min_length_s = 100
 max_length_s = 300
 min_failures = 1
-tasks = 80
+tasks = 60
 time_scale = 0.1
-max_memory_mib = 32
+max_memory_mib = 16
 arrivals = "fixed"
 arrival_unit = "task"
-arrival_interval_s = 0.2
-[checkpoint]
-mtbf_s = 200
+arrival_interval_s = 0.3
 """
+
+FIXED = ["checkpoint.policy=fixed", "checkpoint.interval_s=5"]
+# More checkpoints than two cores and their disk can take.
+FLOOD = ["checkpoint.mtbf_s=200", "workload.tasks=80", "workload.max_memory_mib=32", "workload.arrival_interval_s=0.2"]
+# The back end and the keys of each case.
+CASES = {
+    "native": ("native", FIXED),
+    "criu": ("criu", FIXED),
+    "young": ("native", []),
+    "queued": ("native", [*FIXED, "cluster.memory_mib=80"]),
+    "saturated": ("native", FLOOD),
+}
 
 # The paper's job of 1,000 minutes at a thousandth of its length, on one spot VM.
 SPOT = f"""
@@ -37,7 +47,7 @@ spot = {{ start = 2010-08-01, policy = "hour", checkpoint_s = 0.12 }}
 name = "spot"
 vms = 1
 prices = "{DATA / "spot-2010" / "us-west-1.linux.c1.medium.csv"}"
-bid_usd = 0.082
+bid_usd = 0.081
 """
 
 
@@ -57,16 +67,15 @@ def twins(gloudsim: str, folder: Path, scenario: str, *keys: str) -> tuple[Any, 
     """Returns the summaries of a live run and of its twin."""
     (folder / "s.toml").write_text(scenario)
     settings = ["s.toml", *(f"--set={key}" for key in keys)]
-    run(gloudsim, folder, "calibrate", *settings[:2], "--out=costs.toml", "--sizes=1,8,32", "--ticks-ms=100")
+    run(gloudsim, folder, "calibrate", settings[1], "--out=costs.toml", "--sizes=1,16,32", "--ticks-ms=100")
     live = run(gloudsim, folder, "run", *settings, "--out=live")
     return live, run(gloudsim, folder, "sim", *settings, "--set=costs.file=costs.toml", "--out=twin")
 
 
 def trace_row(gloudsim: str, folder: Path, case: str) -> str:
-    """Returns the table's row for a back end, with or without a queue."""
-    backend, _, queued = case.partition("-")
-    keys = [f"checkpoint.backend={backend}", *(["cluster.memory_mib=160"] if queued else [])]
-    live, twin = twins(gloudsim, folder, TRACE, *keys)
+    """Returns the table's row for a case."""
+    backend, keys = CASES[case]
+    live, twin = twins(gloudsim, folder, TRACE, f"checkpoint.backend={backend}", *keys)
     expected = walls(folder / "twin")
     errors = sorted(abs(expected[task] / wall - 1) for task, wall in walls(folder / "live").items())
     split = live["time_split"]
@@ -78,7 +87,7 @@ def trace_row(gloudsim: str, folder: Path, case: str) -> str:
 
 def main() -> None:
     """Prints a row for each case."""
-    cases = ["native", "criu", "native-queued", "spot"]
+    cases = [*CASES, "spot"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gloudsim", default="target/release/gloudsim")
     parser.add_argument("--cases", nargs="*", choices=cases, default=cases)

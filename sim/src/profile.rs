@@ -132,6 +132,7 @@ mod tests {
     fn built_in_profiles_are_read_and_written_back() {
         for (_, text) in BUILT_IN {
             let profile = Profile::parse(text).unwrap();
+            assert!(profile.ramdisk.is_some(), "`di` chooses between a store and the ramdisk");
             assert_eq!(Profile::parse(&toml::to_string(&profile).unwrap()).unwrap(), profile);
         }
     }

@@ -33,6 +33,11 @@ pub struct ScenarioArgs {
 impl ScenarioArgs {
     /// The scenario with its overrides.
     pub fn load(&self) -> anyhow::Result<Scenario> {
+        if let Some(path) =
+            self.scenario.as_ref().filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0))
+        {
+            eprintln!("warning: {} is empty, so every key has its default", path.display());
+        }
         load_scenario(self.scenario.as_deref(), &self.set)
     }
 }

@@ -28,6 +28,15 @@ fn a_calibration_feeds_a_simulation() {
 }
 
 #[test]
+fn a_scenario_with_rented_vms_can_be_calibrated() {
+    let scenario = "spot.start = 2010-01-01\ncheckpoint.backend = 'native'
+        cluster.groups = [{ name = 'a', vms = 1, prices = 'p.csv', bid_usd = 1 }]";
+    let dir = folder(&[("s.toml", scenario)]);
+    let calibrate = "calibrate s.toml --out c.toml --sizes 1 --concurrency 1 --ticks-ms 100 --repeats 1";
+    assert_eq!(json(&mut gloudsim(dir.path(), calibrate))["profile"]["backend"], "native");
+}
+
+#[test]
 fn an_incremental_checkpoint_costs_by_what_was_written() {
     let costs = "format = 1\ndescription = ''\nbackend = 'native'\nlaunch = [[0, 0]]\noverhead = []
         shared = { checkpoint = [[0, 5]], operation = [[0, 5]], restore = [[0, 1]] }

@@ -6,7 +6,9 @@ use std::path::Path;
 use anyhow::{bail, ensure};
 use gloudsim_engine::policy::Policies;
 use gloudsim_engine::record::{Ending, EventKind};
-use gloudsim_engine::scenario::{Arrivals, BackendName, CheckpointPolicyName, Scenario, Storage, WorkloadSettings};
+use gloudsim_engine::scenario::{
+    Arrivals, BackendName, CheckpointPolicyName, Group, Scenario, Storage, WorkloadSettings,
+};
 use gloudsim_engine::workload::{JobName, NewTask, Workload, WorkloadBuilder};
 use gloudsim_engine::{Memory, Span};
 use serde::de::DeserializeOwned;
@@ -74,6 +76,12 @@ fn adapted(Scenario { cluster, checkpoint, stores, task, .. }: &Scenario, trials
         ..Scenario::default()
     };
     (scenario.task.tick_ms, scenario.task.dirty_rate) = (trials[0].tick_ms, 0.0);
+    for group in &mut scenario.cluster.groups {
+        // A group's prices are no part of its costs, and would have it revoked.
+        let Group { name, vms, vms_per_host, memory_mib, cores, .. } = std::mem::take(group);
+        *group = Group { name, vms, vms_per_host, memory_mib, cores, ..Group::default() };
+    }
+    (scenario.cluster.failures, scenario.cluster.machine_events) = Default::default();
     // Our own policy replaces it, but this one lets a policy choose the ramdisk.
     scenario.checkpoint.policy = CheckpointPolicyName::Di;
     scenario.checkpoint.storage =
