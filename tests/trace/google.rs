@@ -105,10 +105,57 @@ fn damage_is_never_read_in_silence() {
         &[("task_events/part-00000-of-00500.csv", early.as_str()), ("task_events/part-00001-of-00500.csv", "")],
         "empty",
     );
-    assert!(load(&[("a.csv", csv(EVENTS).repeat(2))]).report.notes.concat().contains("there twice"));
-    let dense: Vec<_> = (0..2000).map(|task| (600, task, SUBMIT)).collect();
-    let renamed = load(&[("a.csv", csv(&dense)), ("c.csv", csv(&[(5700, 0, SCHEDULE)]))]);
-    assert!(renamed.report.notes[0].contains("a part may be missing"));
+}
+
+/// The events of a busy cluster between two seconds: a task arrives every second, and runs for one.
+fn busy(seconds: std::ops::Range<u64>) -> Vec<(u64, u32, u8)> {
+    let at = |second| {
+        [(second, second as u32 - 1, FINISH), (second, second as u32, SUBMIT), (second, second as u32, SCHEDULE)]
+    };
+    seconds.flat_map(at).collect()
+}
+
+#[test]
+fn a_missing_part_is_found_whatever_the_files_are_called() {
+    let (first, third) = (csv(&busy(600..5611)), csv(&busy(10_622..15_633)));
+    let message = "no row between 5610 s and 10622 s, so a part is missing";
+    assert_refused(&[("a.csv", &first), ("c.csv", &third)], message);
+    assert_refused(&[("joined.csv", format!("{first}{third}"))], message);
+    assert_refused(&[("unordered.csv", format!("{third}{first}"))], message);
+    assert_refused(&[("part-00000-of-00500.csv", &first), ("c.csv", &third)], message);
+    assert_refused(
+        &[("xaa", &first), ("xac", &csv(&busy(6000..8000)))],
+        "xac: there is no row between 5610 s and 6000 s",
+    );
+
+    let vouched = load(&[("part-00000-of-00002.csv", &first), ("part-00001-of-00002.csv", &third)]);
+    let sample = load(&[("a.csv", csv(&[(600, 0, SUBMIT), (601, 0, SCHEDULE), (9000, 0, FINISH)]))]);
+    for loaded in [vouched, sample] {
+        assert!(loaded.report.notes[0].ends_with("unless this is a sample, a part is missing"));
+    }
+    let whole = load(&[("a.csv", &first), ("b.csv", &csv(&busy(5611..10_622))), ("c.csv", &third)]);
+    assert_eq!((whole.report.tasks, whole.report.notes.len()), (15_032, 0));
+}
+
+#[test]
+fn no_overlap_of_parts_changes_the_workload() {
+    let ends = (1..EVENTS.len()).filter(|&index| EVENTS[index - 1].0 != EVENTS[index].0);
+    for (from, to) in
+        ends.clone().flat_map(|from| ends.clone().map(move |to| (from, to))).filter(|(from, to)| from < to)
+    {
+        let (early, late) = (csv(&EVENTS[..to]), csv(&EVENTS[from..]));
+        for files in
+            [vec![("a.csv", early.clone()), ("b.csv", late.clone())], vec![("joined.csv", early + late.as_str())]]
+        {
+            match load_path(folder(&files).path()) {
+                Ok(loaded) => assert_eq!(rows(&loaded), KEPT, "events {from} to {to}"),
+                Err(error) => assert!(error.to_string().contains("so parts overlap"), "{error}"),
+            }
+        }
+    }
+    assert_refused(&[("a.csv", csv(EVENTS).repeat(2))], "25 events are there twice");
+    let vouched = load(&[("part-00000-of-00001.csv", csv(EVENTS).repeat(2))]);
+    assert!(rows(&vouched) == KEPT && vouched.report.notes[1].ends_with("each counts once"));
 }
 
 #[test]
@@ -120,6 +167,10 @@ fn usage_replaces_the_request_where_it_covers_the_task() {
     let usage = [row(601, 606, 0, 0.04), row(606, 610, 0, 0.0), row(610, 900, 0, 0.08), row(900, 1200, 0, 0.9)];
     let loaded = load(&[("events.csv", csv(EVENTS)), ("usage.csv", usage.concat())]);
     assert_eq!(rows(&loaded), KEPT.replacen("1600,0.1", "2240,0.56", 1));
+    let overlapping = usage.concat().repeat(2);
+    assert_refused(&[("events.csv", csv(EVENTS)), ("usage.csv", overlapping)], "cover their time twice");
+    let holed: String = (600..2000).chain(8000..9400).map(|second| row(second, second + 1, 9, 0.5)).collect();
+    assert_refused(&[("events.csv", csv(EVENTS)), ("usage.csv", holed)], "usage.csv: there is no row between 1999 s");
     let unmatched = load(&[("events.csv", csv(EVENTS)), ("usage.csv", row(600, 900, 9, 0.5))]);
     assert!(unmatched.report.warnings()[1].contains("none of the 1 rows of task_usage matches"));
 }
@@ -141,6 +192,10 @@ fn the_trace_of_2019_follows_the_same_rule() {
     assert_eq!(rows(&loaded), KEPT.replace("6251812952", "9007199254740993").replace(",0.1,2,", ",0.1,200,"));
     assert!(dropped(&loaded).contains(&("reservations of an alloc set", 1)));
     assert!(loaded.report.notes[0].contains("wait for other jobs"));
+    assert!(loaded.report.notes[1].contains("lack their submission"));
+    let doubled = load(&[("a.json.gz", gzip(shard(1))), ("b.json", shard(0).into()), ("c.json", shard(1).into())]);
+    assert!(doubled.workload == loaded.workload && doubled.report.notes[0].ends_with("each counts once"));
+    assert_refused(&[("instance_events-000000000001.json", shard(0))], "part 0 is missing");
     assert_refused(&[("a.json", shard(0) + "{\"time\":\"-1\"}\n")], "expected a whole number");
 }
 

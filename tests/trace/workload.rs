@@ -70,7 +70,7 @@ fn bad_files_are_refused_with_their_line() {
         ("job;length_s\n1;5\n2;1.234\n", "line 3: between semicolons, \"1.234\" could be 1234 or 1,234"),
         ("job;length_s\n1;1.5\n2;2,5\n", "both . and ,"),
         ("job,length_s\n6.25181E+09,1\n", "a spreadsheet seems to have rounded it"),
-        ("job,length_s\n1,1\n2,2\nTotal,3\n", "line 4: the row holds the total"),
+        ("job,length_s\n1,1\nNA,2\n", "line 3: `job` is \"NA\""),
         ("job,length_s\n#1,1\n", "could be a comment or a row"),
         ("job,length_s,note\n1,1,\"open\n2,2,x\n", "line 2: a quote is opened and never closed"),
         ("job,task,length_s\n1,0,1\n2,0,1\n1,0,1\n", "line 4: job 1, task 0: it is listed twice"),
@@ -86,6 +86,43 @@ fn bad_files_are_refused_with_their_line() {
     assert_refused(&[("w.csv", b"job,length_s\nM\xfcller,1\n")], "expected text in UTF-8");
     let endless = format!("job,length_s\n{}", "x".repeat(gloudsim_trace::table::MAX_LINE_BYTES + 9));
     assert_refused(&[("w.csv", endless)], "line 2: the line, or a quote in it, goes on past the limit");
+}
+
+#[test]
+fn an_amount_is_in_every_row_or_in_none() {
+    for column in ["submit_s", "memory_mib", "cpu"] {
+        let with = |first, second| [("w.csv", format!("job,length_s,{column}\n1,5,{first}\n\n2,5,{second}\n"))];
+        assert_refused(&with("3", ""), &format!("line 4: `{column}` has no value"));
+        assert_refused(&with("n/a", "3"), &format!("line 2: `{column}` has no value"));
+        assert_eq!(rows(&load(&with("", "NULL"))), "1,0,0,5,0,0,0,,\n2,0,0,5,0,0,0,,\n");
+        let [one] = with("3", "0");
+        assert_refused(&[one, ("x.csv", "job,length_s\n3,5\n".into())], &format!("x.csv, line 2: `{column}` has no"));
+    }
+    let loaded = load(&[("w.csv", "job,length_s,priority\n1,5,\n2,5,9\n")]);
+    assert_eq!(rows(&loaded), "1,0,0,5,0,0,0,,\n2,0,0,5,0,0,9,,\n");
+    assert_eq!(loaded.report.notes, ["tasks without a `priority`, which is taken as 0: 1"]);
+}
+
+#[test]
+fn a_spreadsheets_summary_is_no_task() {
+    let with = |foot| [("w.csv", format!("job,length_s\n1,10\nweb,25\n{foot}\n"))];
+    for foot in
+        ["Total,35", "Average,17.5", "Grand total:,7", "MAX,25\nMin,10", "Mittelwert,18", "Sum of week 1,35\n3,1"]
+    {
+        assert_refused(&with(foot), "line 4: the row seems to hold a total");
+    }
+    assert_refused(&with("Average wait,18\n3,1"), "line 4: the row seems to hold a total");
+    for tasks in ["'Total,35\n3,1", "sum,1\nsum,2", "count,1\n3,1", "summer,35\nmax_pool,3"] {
+        assert_eq!(load(&with(tasks)).report.tasks, 4, "{tasks}");
+    }
+}
+
+#[test]
+fn no_file_of_a_folder_is_missing_or_there_twice() {
+    let (one, other) = ("job,length_s\n1,5\n2,6\n", "job,length_s\n1,6\n2,5\n");
+    assert_refused(&[("w.csv", one.into()), ("w.csv.gz", gzip(one))], "given twice");
+    assert_refused(&[("part-00000-of-00003.csv", one), ("part-00002-of-00003.csv", other)], "part 1 is missing");
+    assert_eq!(load(&[("a/part-00000-of-00001.csv", one), ("b/part-00000-of-00001.csv", other)]).report.tasks, 4);
 }
 
 #[test]
@@ -107,9 +144,24 @@ fn records_that_cross_the_readers_blocks_are_whole() {
 
 #[test]
 fn every_form_reads_back_the_same_and_formulas_stay_text() {
-    let names = ["=1+1", "'=1", "'a", "@x", "-2", "007", "a,\"b\"\nc", "#7", "6.25E+09", "18446744073709551615"];
+    let names = [
+        "=1+1",
+        "'=1",
+        "'a",
+        "@x",
+        "-2",
+        "007",
+        "a,\"b\"\nc",
+        "#7",
+        "6.25E+09",
+        "NA",
+        "total",
+        "'max x",
+        "18446744073709551615",
+    ];
     let field = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
-    let marked = |name: &str| if ["'=1", "6.25E+09"].contains(&name) { format!("'{name}") } else { name.into() };
+    let marked =
+        |name: &str| if ["'=1", "6.25E+09", "NA", "'max x"].contains(&name) { format!("'{name}") } else { name.into() };
     let odd: String =
         names.map(|name| field(&marked(name)) + ",18446744073709551615,3999999999.999999,0,0,0,0,0:lost,\n").concat();
     let loaded = load(&[("w.csv", format!("{HEADER}{CLEAN}{odd}"))]);
@@ -131,10 +183,12 @@ fn parquet_of_other_tools_is_read_or_refused_by_name() {
                     6251812952,0,2505600.123456,0.000001,2546.88,2,0,,\n";
     for name in ["pandas", "polars", "duckdb"] {
         let loaded = load(name).unwrap();
-        assert_eq!((rows(&loaded).as_str(), loaded.report.warnings()), (expected, vec![]), "{name}");
+        assert_eq!(rows(&loaded), expected, "{name}");
+        assert_eq!(loaded.report.warnings(), ["tasks without a `priority`, which is taken as 0: 1"]);
     }
     assert_bad(load("nan"), "row 2: `length_s` is \"NaN\"");
     assert_bad(load("null"), "row 2: `job` is empty");
+    assert_bad(load("unfilled"), "row 2: `submit_s` has no value");
     assert_bad(load("unit"), "did you mean `memory_mib`?");
     assert_bad(load("dated"), "`submit_s` holds dates");
     assert_bad(load("newer"), "of version \"2\"");

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::{TraceError, survey};
+use crate::{TraceError, parts};
 
 /// Where Google publishes the trace.
 pub const GOOGLE_2011_URL: &str = "https://storage.googleapis.com/clusterdata-2011-2";
@@ -194,7 +194,7 @@ fn listed_part<'a>(line: &'a str, table: &str) -> Option<(u64, &'a str, &'a str)
     let name = name.trim().trim_start_matches('*');
     let file = name.strip_prefix(table)?.strip_prefix('/')?;
     let is_plain = file.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
-    Some((survey::part_number(Path::new(file)).filter(|_| is_plain)?, name, sum))
+    Some((parts::number(Path::new(file)).filter(|_| is_plain)?, name, sum))
 }
 
 fn checksum(path: &Path) -> io::Result<String> {

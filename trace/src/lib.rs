@@ -13,6 +13,7 @@ mod input;
 mod kind;
 mod load;
 mod output;
+mod parts;
 mod pipeline;
 pub mod prices;
 mod report;

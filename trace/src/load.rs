@@ -9,8 +9,8 @@ use gloudsim_engine::workload::{Workload, WorkloadError};
 use crate::kind::{Format, Kind};
 use crate::pipeline::{self, Outlet};
 use crate::source::Source;
-use crate::survey::{self, Survey};
-use crate::{ImportReport, TraceError, alibaba, failures, file, google, swf};
+use crate::survey::Survey;
+use crate::{ImportReport, TraceError, alibaba, failures, file, google, parts, swf};
 
 /// A workload, and where it came from.
 #[derive(Debug)]
@@ -52,8 +52,8 @@ pub fn load_watched(
     if let Some(first) = skipped.first() {
         report.notes.push(format!("files not read: {}, such as {first}", skipped.len()));
     }
-    survey::check_parts(&sources)?;
-    let inputs = survey::digests(&sources)?;
+    parts::check_numbers(&sources)?;
+    let inputs = parts::digests(&sources)?;
     let import = Import { sources, settings, watch, done: AtomicUsize::new(0) };
     let mut workload = match format {
         Format::Workload => file::read(&import.sources, &mut report),

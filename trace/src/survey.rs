@@ -1,11 +1,11 @@
-//! Finds the tables among the files and folders that a user named, and checks that they belong together.
+//! Finds the tables among the files and folders that a user named.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::kind::{Format, Kind};
+use crate::kind::Format;
 use crate::source::{Found, Source, identify};
 use crate::{TraceError, input};
 
@@ -112,54 +112,4 @@ fn natural_key(path: &Path) -> (Vec<(usize, Vec<u8>)>, PathBuf) {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     let runs = name.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     (runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.into())).collect(), path.into())
-}
-
-/// The number in a published name: `part-00003-of-00500.csv.gz` or `instance_events-000000000003.json.gz`.
-pub(crate) fn part_number(path: &Path) -> Option<u64> {
-    let name = path.file_name()?.to_str()?;
-    let digits = match name.split_once("-of-") {
-        Some((part, _)) => part.rsplit_once("part-")?.1,
-        None => name.split_once("_events-")?.1.get(..12)?,
-    };
-    digits.parse().ok()
-}
-
-/// The digests of the files, after checking that no part is there twice and none is missing.
-pub(crate) fn digests(sources: &[Source]) -> Result<Vec<(PathBuf, String)>, TraceError> {
-    let digest = |source: &Source| Ok((source.path.clone(), input::digest(&source.path)?));
-    let inputs = sources.par_iter().map(digest).collect::<Result<Vec<_>, TraceError>>()?;
-    let mut seen = BTreeMap::new();
-    for (path, digest) in &inputs {
-        if let Some(first) = seen.insert(digest, path) {
-            return Err(given_twice(path, first));
-        }
-    }
-    Ok(inputs)
-}
-
-pub(crate) fn given_twice(path: &Path, first: &Path) -> TraceError {
-    let same = if path == first { String::new() } else { format!(" (it is the same as {})", first.display()) };
-    TraceError::bad(path, format!("the part is given twice{same}; give each once"))
-}
-
-/// Checks that the numbered parts of each table follow each other. They may start anywhere.
-pub(crate) fn check_parts(sources: &[Source]) -> Result<(), TraceError> {
-    let mut tables = BTreeMap::<Kind, BTreeSet<(u64, &Path)>>::new();
-    for source in sources.iter().filter(|source| source.kind != Kind::Workload) {
-        tables.entry(source.kind).or_default().extend(part_number(&source.path).map(|number| (number, &*source.path)));
-    }
-    for (kind, parts) in tables {
-        for (&(previous, first), &(number, path)) in parts.iter().zip(parts.iter().skip(1)) {
-            let missing = match number - previous {
-                0 => return Err(given_twice(path, first)),
-                1 => continue,
-                2 => format!("part {} is", previous + 1),
-                _ => format!("parts {} to {} are", previous + 1, number - 1),
-            };
-            let problem =
-                format!("{missing} missing before it; expected parts of {} without a gap", kind.layout().name);
-            return Err(TraceError::bad(path, problem));
-        }
-    }
-    Ok(())
 }

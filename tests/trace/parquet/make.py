@@ -11,7 +11,7 @@ TASKS = {
     "length_s": [30, 10, 0.000001],
     "task": [0, 1, 0],
     "job": [1, 1, 6251812952],
-    "submit_s": [0, None, 2505600.123456],
+    "submit_s": [0, 0, 2505600.123456],
     "memory_mib": [64, 16, 2546.88],
     "cpu": [0.1, 0.1, 2],
     "priority": [2, 2, None],
@@ -28,6 +28,7 @@ duckdb.execute(
 )
 pl.DataFrame({"job": [1, 2], "length_s": [1, float("nan")]}, strict=False).write_parquet("nan.parquet")
 pl.DataFrame({"job": [1, None], "length_s": [1, 2]}).write_parquet("null.parquet")
+pl.DataFrame({"job": [1, 2], "length_s": [1, 2], "submit_s": [1, None]}).write_parquet("unfilled.parquet")
 pl.DataFrame({"job": [1], "length_s": [1], "memory_gib": [2]}).write_parquet("unit.parquet")
 duckdb.execute("COPY (SELECT 1 AS job, 1 AS length_s, TIMESTAMP '2020-01-01' AS submit_s) TO 'dated.parquet'")
 pl.DataFrame({"job": [1], "length_s": [1]}).write_parquet("newer.parquet", metadata={"gloudsim.workload.version": "2"})

@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use gloudsim_engine::units::write_millionths;
 use gloudsim_engine::workload::Workload;
 
-use super::{AFTER, Batch, CPU, FAILURES, JOB, LAYOUT, LENGTH, MEMORY, PRIORITY, SUBMIT, TASK, TaskRow, fields};
+use super::assembly::{Batch, TaskRow};
+use super::summary::{self, Summaries};
+use super::{AFTER, CPU, FAILURES, JOB, LAYOUT, LENGTH, MEMORY, PRIORITY, SUBMIT, TASK, fields};
 use crate::TraceError;
 use crate::pipeline::{BATCH_ROWS, Outlet};
 use crate::source::Source;
@@ -18,37 +20,32 @@ pub(super) fn read(source: &Source, out: &Outlet<Batch>) -> Result<(), TraceErro
     let mut batch = Batch::default();
     // A spreadsheet leaves the offsets of failures as they are, whatever it does to the columns of numbers.
     let offsets = Notation::default();
-    let (mut rows, mut total) = (0u64, 0u64);
+    let mut summaries = Summaries::default();
     while let Some(row) = table.next_row()? {
         let name = row.bytes(JOB);
-        let failures = fields::read_failures(row.bytes(FAILURES), &offsets, &mut batch.failures);
-        let after = fields::read_after(row.bytes(AFTER), &mut batch.after);
         batch.jobs.push(fields::read_csv_job(name).map_err(|problem| row.field_error(JOB, problem))?);
-        let task = TaskRow {
-            number: numbered.then(|| row.get(TASK)).transpose()?,
-            submit: row.optional(SUBMIT)?.unwrap_or_default(),
-            length: row.get(LENGTH)?,
-            memory: row.optional(MEMORY)?.unwrap_or_default(),
-            cpu: row.optional(CPU)?.unwrap_or_default(),
-            priority: row.optional(PRIORITY)?.unwrap_or_default(),
-            failures: failures.map_err(|problem| row.field_error(FAILURES, problem))?,
-            after: after.map_err(|problem| row.field_error(AFTER, problem))?,
-        };
-        if rows > 1 && task.length.0.abs_diff(total) < 1_000_000 && is_total(name) {
-            return Err(row.error("the row holds the total of the rows above, and is no task; delete it"));
+        let mut task = TaskRow { length: row.get(LENGTH)?, ..TaskRow::default() };
+        if summaries.is_summary(row.line(), name, task.length) {
+            return Err(row.error(summary::PROBLEM));
         }
-        (rows, total) = (rows + 1, total.saturating_add(task.length.0));
+        task.number = task.note(TASK, numbered.then(|| row.get(TASK)).transpose()?);
+        task.submit = task.note(SUBMIT, row.optional(SUBMIT)?);
+        task.memory = task.note(MEMORY, row.optional(MEMORY)?);
+        task.cpu = task.note(CPU, row.optional(CPU)?);
+        task.priority = task.note(PRIORITY, row.optional(PRIORITY)?);
+        task.failures = fields::read_failures(row.bytes(FAILURES), &offsets, &mut batch.failures)
+            .map_err(|problem| row.field_error(FAILURES, problem))?;
+        task.after = fields::read_after(row.bytes(AFTER), &mut batch.after)
+            .map_err(|problem| row.field_error(AFTER, problem))?;
         batch.rows.push(task);
         if batch.rows.len() == BATCH_ROWS {
             out.send(std::mem::take(&mut batch))?;
         }
     }
-    out.send(batch)
-}
-
-fn is_total(name: &[u8]) -> bool {
-    let name = String::from_utf8_lossy(name).to_lowercase();
-    name.contains("total") || name.starts_with("sum")
+    match summaries.foot() {
+        Some(line) => Err(TraceError::at(&source.path, line, summary::PROBLEM)),
+        None => out.send(batch),
+    }
 }
 
 /// The line of the row with this index.

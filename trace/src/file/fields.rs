@@ -5,7 +5,7 @@ use gloudsim_engine::workload::{Failure, FailureKind, JobName, Workload};
 use gloudsim_engine::{Span, TaskId};
 
 use crate::error::quoted;
-use crate::table::{Notation, ROUNDED, Value, is_missing, is_rounded, utf8};
+use crate::table::{Notation, ROUNDED, Value, is_missing, is_rounded, is_summary_label, speaks_of_summary, utf8};
 
 pub(super) fn read_job(text: &[u8]) -> Result<JobName, String> {
     match text {
@@ -17,16 +17,23 @@ pub(super) fn read_job(text: &[u8]) -> Result<JobName, String> {
 /// Reads a name from a CSV file, where [`write_job`] or a spreadsheet may have marked or changed it.
 pub(super) fn read_csv_job(text: &[u8]) -> Result<JobName, String> {
     match text {
-        [b'\'', rest @ ..] if needs_mark(rest) => read_job(rest),
+        [b'\'', rest @ ..] if needs_mark(rest) || speaks_of_summary(rest) => read_job(rest),
         _ if is_rounded(text) => Err(ROUNDED.into()),
+        [_, ..] if is_missing(text) => {
+            Err("expected the job's name; if it is this, put an apostrophe before it".into())
+        }
         _ => read_job(text),
     }
 }
 
-/// Whether a spreadsheet would take a name for a formula or a number, or the reader would take a mark off it.
+/// Whether a spreadsheet would take a name for a formula or a number, or the reader for no value or a row of totals, or
+/// would take a mark off it.
 fn needs_mark(name: &[u8]) -> bool {
     let unmarked = &name[name.iter().take_while(|&&byte| byte == b'\'').count()..];
-    unmarked.first().is_some_and(|first| b"=+-@\t\r".contains(first)) || is_rounded(unmarked)
+    unmarked.first().is_some_and(|first| b"=+-@\t\r".contains(first) || is_missing(unmarked))
+        || is_rounded(unmarked)
+        || is_summary_label(unmarked)
+        || unmarked.len() < name.len() && speaks_of_summary(unmarked)
 }
 
 /// Appends a name as a CSV field that stays text in a spreadsheet.

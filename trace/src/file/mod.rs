@@ -1,21 +1,21 @@
 //! The workload file: one row for each task, as CSV or Parquet.
 
+mod assembly;
 mod csv;
 mod fields;
 mod parquet_column;
 mod parquet_read;
 mod parquet_write;
+mod summary;
 
 use std::borrow::Borrow;
 use std::path::Path;
 
-use gloudsim_engine::workload::{Failure, JobName, NewTask, Workload, WorkloadBuilder, WorkloadError, WorkloadProblem};
-use gloudsim_engine::{Cpu, Memory, Time, Work};
-use rustc_hash::FxHashMap;
+pub(crate) use assembly::read;
+use gloudsim_engine::workload::Workload;
 
-use crate::source::{Encoding, Source};
 use crate::table::{Column, Layout};
-use crate::{ImportReport, TraceError, output, pipeline};
+use crate::{TraceError, output};
 
 pub(crate) const LAYOUT: Layout = Layout {
     name: "a workload file",
@@ -84,145 +84,4 @@ pub(crate) fn save_pieces(pieces: impl Iterator<Item = impl Borrow<Workload>>, p
         }
         FileForm::Parquet => Ok(parquet_write::write(pieces, file)?),
     })
-}
-
-/// A row of the file. Its lists are the next so many items of its batch's.
-#[derive(Clone, Copy, Default)]
-struct TaskRow {
-    number: Option<u64>,
-    submit: Time,
-    length: Work,
-    memory: Memory,
-    cpu: Cpu,
-    priority: u32,
-    failures: u32,
-    after: u32,
-}
-
-/// Some rows on their way from a reader to the workload.
-#[derive(Default)]
-struct Batch {
-    jobs: Vec<JobName>,
-    rows: Vec<TaskRow>,
-    failures: Vec<Failure>,
-    after: Vec<u64>,
-}
-
-/// Reads one or more workload files as one table.
-pub(crate) fn read(sources: &[Source], report: &mut ImportReport) -> Result<Workload, TraceError> {
-    let mut assembly = Assembly::default();
-    let mut first_rows = Vec::new();
-    let mut read_all = || {
-        for source in sources {
-            first_rows.push(assembly.rows);
-            let unread = if let Encoding::Parquet = source.encoding {
-                let file = parquet_read::ParquetFile::open(&source.path)?;
-                if assembly.rows == 0 {
-                    assembly.builder = WorkloadBuilder::with_capacity(file.rows);
-                }
-                pipeline::in_order(&file.runs(), |run, out| file.read(run, out), |_, rows| assembly.add(rows))?;
-                file.unread
-            } else {
-                pipeline::in_order(&[source], |source, out| csv::read(source, out), |_, rows| assembly.add(rows))?;
-                source.table()?.unread_columns().to_vec()
-            };
-            if !unread.is_empty() {
-                report.notes.push(format!("{}: columns not read: {}", source.path.display(), unread.join(", ")));
-            }
-        }
-        Ok(std::mem::take(&mut assembly).builder.finish()?)
-    };
-    match read_all() {
-        Ok(workload) => {
-            report.rows = workload.tasks().len() as u64;
-            Ok(workload)
-        }
-        Err(Fault::File(error)) => Err(error),
-        Err(Fault::Task(error)) => Err(place_error(sources, &first_rows, &error)?),
-    }
-}
-
-enum Fault {
-    File(TraceError),
-    Task(WorkloadError),
-}
-
-impl From<TraceError> for Fault {
-    fn from(error: TraceError) -> Fault {
-        Fault::File(error)
-    }
-}
-
-impl From<WorkloadError> for Fault {
-    fn from(error: WorkloadError) -> Fault {
-        Fault::Task(error)
-    }
-}
-
-/// Finds the file and line of a task by reading again, which spares every good file a list of lines.
-fn place_error(sources: &[Source], first_rows: &[usize], error: &WorkloadError) -> Result<TraceError, TraceError> {
-    let at = |row: usize, problem: String| {
-        let index = first_rows.partition_point(|&first| first <= row) - 1;
-        let (source, row) = (&sources[index], row - first_rows[index]);
-        Ok::<_, TraceError>(match source.encoding {
-            Encoding::Parquet => TraceError::bad(&source.path, format!("row {}: {problem}", row + 1)),
-            _ => TraceError::at(&source.path, csv::line_of(source, row)?, problem),
-        })
-    };
-    match error.problem {
-        WorkloadProblem::Duplicate { first_row } => {
-            at(error.row, format!("{error}\n  {}", at(first_row, "it is first listed here".into())?))
-        }
-        _ => at(error.row, error.to_string()),
-    }
-}
-
-#[derive(Default)]
-struct Assembly {
-    builder: WorkloadBuilder,
-    rows: usize,
-    counters: Counters,
-}
-
-impl Assembly {
-    fn add(&mut self, batch: Batch) -> Result<(), Fault> {
-        let (mut failures, mut after) = (&batch.failures[..], &batch.after[..]);
-        for (job, row) in batch.jobs.iter().zip(&batch.rows) {
-            let TaskRow { submit, length, memory, cpu, priority, .. } = *row;
-            let number = row.number.unwrap_or_else(|| self.counters.next(job));
-            let failures = failures.split_off(..row.failures as usize).expect("the batch holds each row's list");
-            let after = after.split_off(..row.after as usize).expect("the batch holds each row's list");
-            self.builder.push(job, NewTask { number, submit, length, memory, cpu, priority, failures, after })?;
-        }
-        self.rows += batch.rows.len();
-        Ok(())
-    }
-}
-
-/// Numbers the tasks of each job from 0, for a file without a `task` column.
-#[derive(Default)]
-struct Counters {
-    /// Jobs that came in order, as most do, and so need no hashing.
-    rising: Vec<(JobName, u64)>,
-    others: FxHashMap<JobName, u64>,
-}
-
-impl Counters {
-    fn next(&mut self, job: &JobName) -> u64 {
-        if self.rising.last().is_none_or(|(last, _)| last < job) {
-            self.rising.push((job.clone(), 0));
-        }
-        let last = self.rising.len() - 1;
-        let found = if self.rising[last].0 == *job {
-            Ok(last)
-        } else {
-            self.rising.binary_search_by(|(name, _)| name.cmp(job))
-        };
-        let count = match found {
-            Ok(index) => &mut self.rising[index].1,
-            Err(_) => self.others.entry(job.clone()).or_default(),
-        };
-        *count += 1;
-        *count - 1
-    }
 }

@@ -12,8 +12,9 @@ use parquet::column::reader::get_column_reader;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::assembly::{Batch, TaskRow};
 use super::parquet_column::{Cell, Cells, Trouble, refusal};
-use super::{AFTER, Batch, FAILURES, JOB, LAYOUT, LENGTH, MEMORY, PRIORITY, SUBMIT, TASK, TaskRow};
+use super::{AFTER, FAILURES, JOB, LAYOUT, LENGTH, MEMORY, PRIORITY, SUBMIT, TASK};
 use super::{VERSION, VERSION_KEY, fields};
 use crate::error::quoted;
 use crate::pipeline::{BATCH_ROWS, Outlet};
@@ -22,9 +23,6 @@ use crate::{TraceError, input};
 
 /// Row groups are read together up to this many rows, so that tiny ones do not each cost a thread.
 const ROWS_FOR_A_THREAD: usize = 1 << 16;
-
-/// Marks a length that no value has replaced.
-const NO_LENGTH: Work = Work::UNLIMITED;
 
 pub(super) struct ParquetFile {
     path: PathBuf,
@@ -130,11 +128,8 @@ impl ParquetFile {
         }
         for first in (start..end).step_by(BATCH_ROWS) {
             let rows = BATCH_ROWS.min(end - first);
-            let mut batch = Batch {
-                jobs: Vec::with_capacity(rows),
-                rows: vec![TaskRow { length: NO_LENGTH, ..TaskRow::default() }; rows],
-                ..Batch::default()
-            };
+            let mut batch =
+                Batch { jobs: Vec::with_capacity(rows), rows: vec![TaskRow::default(); rows], ..Batch::default() };
             for (column, cells) in &mut columns {
                 fill(&mut batch, *column, cells).map_err(|trouble| match trouble {
                     Trouble::File(problem) => damaged(&self.path, problem),
@@ -165,9 +160,11 @@ fn fill(batch: &mut Batch, column: usize, cells: &mut Cells) -> Result<(), Troub
             }
             Ok(())
         }),
-        TASK => cells.visit(count, |row, cell| cell.integer(&notation).map(|number| rows[row].number = number)),
+        TASK => cells.visit(count, |row, cell| {
+            cell.integer(&notation).map(|number| rows[row].number = rows[row].note(TASK, number))
+        }),
         PRIORITY => cells.visit(count, |row, cell| {
-            let priority = cell.integer(&notation)?.unwrap_or_default().try_into();
+            let priority = rows[row].note(PRIORITY, cell.integer(&notation)?).try_into();
             rows[row].priority = priority.map_err(|_| format!("expected at most {}", u32::MAX))?;
             Ok(())
         }),
@@ -179,6 +176,7 @@ fn fill(batch: &mut Batch, column: usize, cells: &mut Cells) -> Result<(), Troub
         _ => cells.visit(count, |row, cell| {
             let Some(number) = cell.float(&notation)? else { return Ok(()) };
             let Span(millionths) = Span::try_from_f64(number).map_err(|error| error.to_string())?;
+            rows[row].given |= 1 << column;
             match column {
                 SUBMIT => rows[row].submit = Time(millionths),
                 LENGTH => rows[row].length = Work(millionths),
@@ -190,8 +188,7 @@ fn fill(batch: &mut Batch, column: usize, cells: &mut Cells) -> Result<(), Troub
     }?;
     let empty = match column {
         JOB => Some(jobs.len()).filter(|&filled| filled < count),
-        TASK => rows.iter().position(|row| row.number.is_none()),
-        LENGTH => rows.iter().position(|row| row.length == NO_LENGTH),
+        TASK | LENGTH => rows.iter().position(|row| !row.has(column)),
         _ => None,
     };
     empty.map_or(Ok(()), |row| Err(Trouble::Value(row, Vec::new(), "expected a value".into())))

@@ -79,8 +79,8 @@ pub(super) struct Tasks {
     after_finish: u64,
     after_window: u64,
     while_pending: u64,
-    /// Events that are the same as the one before them.
-    pub(super) repeats: u64,
+    /// Whether an attempt failed at the instant of its start, as one does where that instant's events are there twice.
+    pub(super) failed_at_once: bool,
     /// The tasks whose usage is known.
     pub(super) measured: u64,
 }
@@ -97,7 +97,7 @@ impl Tasks {
             after_finish: 0,
             after_window: 0,
             while_pending: 0,
-            repeats: 0,
+            failed_at_once: false,
             measured: 0,
         }
     }
@@ -165,7 +165,7 @@ impl Tasks {
             Phase::Running => task.length += time - task.last,
             Phase::Pending | Phase::Ended(_) => {}
         }
-        task.last = time;
+        let previous = std::mem::replace(&mut task.last, time);
         if task.cpu.is_nan() {
             task.cpu = cpu;
         }
@@ -183,6 +183,7 @@ impl Tasks {
             (Step::Finish, _) => self.while_pending += 1,
             (_, Some(kind)) => {
                 task.phase = Phase::Ended(kind);
+                self.failed_at_once |= running && time == previous;
                 match self.settings.length {
                     _ if !running => self.while_pending += 1,
                     LengthRule::Sum => job.failures.push((index, kind, Span(task.length))),
@@ -216,6 +217,18 @@ impl Tasks {
         task.memory += (usage.memory - task.memory) * share;
     }
 
+    /// The tasks whose rows of usage cover far more time than they lived.
+    pub(super) fn measured_twice(&self) -> u64 {
+        let measured = self.jobs.iter().flat_map(|job| job.tasks.iter().zip(&job.measured));
+        measured.filter(|&(task, &time)| time > 1.5 * (task.last - task.submit) as f64).count() as u64
+    }
+
+    /// The share of tasks whose submission is not among the events.
+    pub(super) fn unsubmitted_share(&self) -> f64 {
+        let tasks = self.jobs.iter().flat_map(|job| &job.tasks);
+        tasks.filter(|task| task.phase == Phase::Unsubmitted).count() as f64 / self.seen.max(1) as f64
+    }
+
     /// Whether a task of this job is kept.
     pub(super) fn keeps_job(&self, id: u64) -> bool {
         self.positions
@@ -229,11 +242,6 @@ impl Tasks {
         report.count("events after their task's finish, ignored", self.after_finish);
         report.count("events after the trace's window, ignored", self.after_window);
         report.count("ends of a task that was not running, which close no attempt", self.while_pending);
-        if self.repeats > 0 {
-            report
-                .notes
-                .push(format!("{} events are there twice; check that no part was joined in twice", self.repeats));
-        }
         self.jobs.sort_unstable_by_key(|job| job.id);
         let mut builder = WorkloadBuilder::with_capacity(self.finished);
         let mut failures = Vec::new();

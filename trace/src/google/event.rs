@@ -55,10 +55,36 @@ pub(super) struct Event {
     pub(super) memory: f64,
 }
 
-impl Event {
-    pub(super) fn repeats(&self, other: &Event) -> bool {
-        let key = |event: &Event| (event.time, event.job, event.task, event.step);
-        key(self) == key(other) && self.step != Step::Update && self.time != 0
+/// Finds the events that are there twice, among events that are sorted by task and time.
+#[derive(Default)]
+pub(super) struct Repeats {
+    /// The job, task and time of the last event, and a bit for each step that the task took then.
+    instant: (u64, u32, u64),
+    steps: u16,
+    count: u64,
+    example: Option<Event>,
+}
+
+impl Repeats {
+    pub(super) fn is_one(&mut self, event: &Event) -> bool {
+        let (instant, step) = ((event.job, event.task, event.time), 1 << event.step as u16);
+        if std::mem::replace(&mut self.instant, instant) != instant {
+            self.steps = 0;
+        }
+        // Several events of the trace may share these steps, or the times that stand for before and after it.
+        let may_repeat = matches!(event.step, Step::Update | Step::Alloc) || matches!(event.time, 0 | AFTER_WINDOW);
+        let is_one = self.steps & step != 0 && !may_repeat;
+        self.steps |= step;
+        if is_one {
+            self.count += 1;
+            self.example.get_or_insert(*event);
+        }
+        is_one
+    }
+
+    pub(super) fn remark(&self) -> Option<String> {
+        let (count, Event { job, task, time, .. }) = (self.count, self.example?);
+        Some(format!("{count} events are there twice, such as one of job {job}, task {task} at time {time}"))
     }
 }
 

@@ -8,11 +8,11 @@ use serde::Deserialize;
 
 use super::event::{AFTER_WINDOW, Micros, Share};
 use super::v2019::{self, Integer, Resources};
-use crate::TraceError;
 use crate::kind::Kind;
 use crate::pipeline::{self, Outlet};
 use crate::source::Source;
-use crate::survey::{self, Survey};
+use crate::survey::Survey;
+use crate::{TraceError, parts};
 
 /// The machines of a trace.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,9 +56,9 @@ pub fn machines(path: &Path, settings: &ImportSettings) -> Result<Machines, Trac
     if sources.iter().any(|source| source.kind != first.kind) {
         return Err(TraceError::bad(path, "it holds machine_events of both 2011 and 2019; give one of them"));
     }
-    survey::check_parts(&sources)?;
+    parts::check_numbers(&sources)?;
     let mut machines =
-        Machines { specs: Vec::new(), changes: Vec::new(), inputs: survey::digests(&sources)?, warnings: Vec::new() };
+        Machines { specs: Vec::new(), changes: Vec::new(), inputs: parts::digests(&sources)?, warnings: Vec::new() };
     let mut events = Vec::new();
     pipeline::in_order(&sources, read, |_, batch| {
         events.extend(batch.into_iter().filter(|event| event.time != AFTER_WINDOW));

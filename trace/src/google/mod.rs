@@ -1,6 +1,7 @@
 //! Google's traces of 2011 and 2019, which are both logs of events and share one import rule.
 
 mod attempts;
+mod coverage;
 mod event;
 pub(crate) mod machines;
 mod spill;
@@ -8,24 +9,36 @@ pub(crate) mod v2011;
 pub(crate) mod v2019;
 
 use attempts::Tasks;
-use event::Event;
 pub(crate) use event::Step;
+use event::{Event, Repeats};
 
 use crate::TraceError;
 use crate::load::Import;
-use crate::pipeline::Outlet;
+use crate::pipeline::{BATCH_ROWS, Outlet};
 use crate::source::Source;
 
 type ReadEvents = fn(&Source, &Outlet<Vec<Event>>) -> Result<(), TraceError>;
 
-/// Follows every task through events that may come in any order.
-fn replay_unordered(import: &Import<'_>, sources: &[&Source], read: ReadEvents) -> Result<Tasks, TraceError> {
+/// How a user vouches for files that seem to lack a part, or to have one twice.
+const IF_MEANT: &str = "if that is meant, number the files as the trace does, such as part-00000-of-00002.csv";
+
+/// Follows every task through events that may come in any order, and shows them to `see` as they are read. Returns
+/// also a remark on those that were there twice, which count once.
+fn replay_unordered(
+    import: &Import<'_>,
+    sources: &[&Source],
+    read: ReadEvents,
+    mut see: impl FnMut(&Source, &[Event]),
+) -> Result<(Tasks, Option<String>), TraceError> {
     let mut spill = spill::Spill::default();
-    import.read(sources, read, |_, events| spill.add(&events))?;
-    let mut tasks = Tasks::new(import.settings);
-    spill.drain(|events| {
-        tasks.repeats += events.windows(2).filter(|pair| pair[0].repeats(&pair[1])).count() as u64;
-        tasks.apply(events).map(|in_order| debug_assert!(in_order))
+    import.read(sources, read, |source, events| {
+        see(source, &events);
+        spill.add(&events)
     })?;
-    Ok(tasks)
+    let (mut tasks, mut repeats) = (Tasks::new(import.settings), Repeats::default());
+    spill.drain(|mut events| {
+        events.retain(|event| !repeats.is_one(event));
+        events.chunks(BATCH_ROWS).try_for_each(|events| tasks.apply(events).map(|in_order| debug_assert!(in_order)))
+    })?;
+    Ok((tasks, repeats.remark()))
 }

@@ -51,11 +51,11 @@ impl Spill {
     }
 
     /// Hands on the events with each task's together, in time order, and ties in the order in which they were added.
-    pub(super) fn drain(self, mut take: impl FnMut(&[Event]) -> Result<(), TraceError>) -> Result<(), TraceError> {
+    pub(super) fn drain(self, mut take: impl FnMut(Vec<Event>) -> Result<(), TraceError>) -> Result<(), TraceError> {
         for bucket in self.0 {
             let mut events = bucket.events().map_err(temporary)?;
             events.par_sort_by_key(|event| (event.job, event.task, event.time));
-            take(&events)?;
+            take(events)?;
         }
         Ok(())
     }

@@ -4,14 +4,16 @@ use gloudsim_engine::workload::Workload;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::IF_MEANT;
 use super::attempts::{Tasks, Usage};
-use super::event::{AFTER_WINDOW, Event, Micros, Priority, Share, Step};
+use super::coverage::Coverage;
+use super::event::{Event, Micros, Priority, Share, Step};
 use crate::kind::Kind;
 use crate::load::Import;
 use crate::pipeline::Outlet;
 use crate::source::Source;
 use crate::table::{Column, Layout, Row};
-use crate::{ImportReport, TraceError, survey};
+use crate::{ImportReport, TraceError, parts};
 
 pub(super) const TIME: Column = Column::required("time").or(&["timestamp", "time_us", "ts"]);
 const JOB: Column = Column::required("job_id").or(&["job"]).at(2);
@@ -66,22 +68,46 @@ pub(crate) const MACHINE_EVENTS: Layout = Layout {
     shapes: &["iiit??"],
 };
 
-/// A part covers 5,011 s, and events come every few seconds.
-const GAP_OF_A_PART: u64 = 5_000_000_000;
-
 pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<Workload, TraceError> {
-    let parts = in_time_order(import.table(Kind::TaskEvents))?;
-    let mut tasks = match replay_in_order(import, &parts, report) {
-        Ok(tasks) => tasks,
-        Err(Some(error)) => return Err(error),
-        Err(None) => {
-            report.notes.push("task_events is not in time order; each task's events were sorted".into());
-            super::replay_unordered(import, &parts, read_events)?
-        }
-    };
+    let mut tasks = replay(import, report)?;
     add_usage(import, &mut tasks, report)?;
     count_job_ends(import, &tasks, report)?;
     tasks.finish(report)
+}
+
+/// Whether the files have the numbers of parts, which have been checked.
+fn are_numbered(sources: &[&Source]) -> bool {
+    sources.iter().all(|source| parts::number(&source.path).is_some())
+}
+
+fn replay(import: &Import<'_>, report: &mut ImportReport) -> Result<Tasks, TraceError> {
+    let parts = in_time_order(import.table(Kind::TaskEvents))?;
+    let numbered = are_numbered(&parts);
+    let (mut tasks, mut coverage) = (Tasks::new(import.settings), Coverage::default());
+    let mut in_order = true;
+    // The error is `None` if the events must be sorted. Only that finds those that are there twice.
+    let streamed = import.read(&parts, read_events, |source, events| {
+        coverage.add(&source.path, events.iter().map(|event| event.time));
+        in_order = (numbered || !coverage.stepped_back) && tasks.apply(&events)?;
+        if in_order && (numbered || !tasks.failed_at_once) { Ok(()) } else { Err(None) }
+    });
+    if let Err(error) = streamed {
+        error.map_or(Ok(()), Err)?;
+        if !in_order {
+            report.notes.push("task_events is not in time order; each task's events were sorted".into());
+        }
+        drop(tasks);
+        coverage = Coverage::default();
+        let see = |source: &Source, events: &[Event]| coverage.add(&source.path, events.iter().map(|event| event.time));
+        let repeats;
+        (tasks, repeats) = super::replay_unordered(import, &parts, read_events, see)?;
+        if let Some(repeats) = repeats.as_ref().filter(|_| !numbered) {
+            return Err(TraceError::Request(format!("task_events: {repeats}, so parts overlap; {IF_MEANT}")));
+        }
+        report.notes.extend(repeats.map(|repeats| format!("{repeats}; each counts once")));
+    }
+    coverage.check(numbered, report)?;
+    Ok(tasks)
 }
 
 /// Sorts parts by their first time, whatever they are called. Two that begin alike are one part in two forms.
@@ -101,37 +127,11 @@ fn in_time_order(parts: Vec<&Source>) -> Result<Vec<&Source>, TraceError> {
     let mut seen = FxHashMap::default();
     for (rows, source) in parts.iter().filter(|(rows, _)| !rows.is_empty()) {
         if let Some(first) = seen.insert(rows, &source.path) {
-            return Err(survey::given_twice(&source.path, first));
+            return Err(parts::given_twice(&source.path, first));
         }
     }
     parts.sort_by_key(|(rows, _)| rows.first().map(|row| row[0]));
     Ok(parts.into_iter().map(|(_, source)| source).collect())
-}
-
-/// Follows the tasks as the events stream by. The error is `None` if they turn out not to be in order.
-fn replay_in_order(
-    import: &Import<'_>,
-    parts: &[&Source],
-    report: &mut ImportReport,
-) -> Result<Tasks, Option<TraceError>> {
-    let mut tasks = Tasks::new(import.settings);
-    let (mut latest, mut since_silence, mut gaps) = (0, 0u64, Vec::new());
-    import.read(parts, read_events, |source, events| {
-        for time in events.iter().map(|event| event.time).filter(|&time| time != AFTER_WINDOW) {
-            // In a thin sample of the trace, a long silence means nothing.
-            if time > latest + GAP_OF_A_PART && latest > 0 && since_silence > 1000 {
-                gaps.push((latest, time, source.path.clone()));
-            }
-            since_silence = if time > latest + GAP_OF_A_PART / 50 { 0 } else { since_silence + 1 };
-            latest = latest.max(time);
-        }
-        if tasks.apply(&events)? { Ok(()) } else { Err(None) }
-    })?;
-    if let Some((from, to, path)) = gaps.first() {
-        let (from, to, path) = (from / 1_000_000, to / 1_000_000, path.display());
-        report.notes.push(format!("{path}: no event between {from} s and {to} s; a part may be missing"));
-    }
-    Ok(tasks)
 }
 
 #[inline]
@@ -172,12 +172,21 @@ fn add_usage(import: &Import<'_>, tasks: &mut Tasks, report: &mut ImportReport) 
         out.send_all(|| table.next_row()?.map(usage).transpose())
     };
     let parts = in_time_order(import.table(Kind::TaskUsage))?;
-    let mut rows = 0;
-    import.read(&parts, read, |_, batch| {
+    let (mut rows, mut coverage) = (0, Coverage::default());
+    import.read(&parts, read, |source, batch| {
+        coverage.add(&source.path, batch.iter().map(|usage| usage.start));
         rows += batch.len() as u64;
         batch.iter().for_each(|usage| tasks.measure(usage));
         Ok::<_, TraceError>(())
     })?;
+    let (numbered, twice) = (are_numbered(&parts), tasks.measured_twice());
+    coverage.check(numbered, report)?;
+    let overlap = format!("task_usage: the rows of {twice} tasks cover their time twice");
+    // A few may be the trace's own. One part of 500 that is there twice gives more.
+    if !numbered && twice > tasks.measured / 10_000 {
+        return Err(TraceError::Request(format!("{overlap}, so parts overlap; {IF_MEANT}")));
+    }
+    report.notes.extend((twice > 0).then_some(overlap));
     report.rows += rows;
     report.count("kept tasks whose CPU and memory come from task_usage", tasks.measured);
     if let Some(first) = parts.first().filter(|_| tasks.measured == 0) {

@@ -136,8 +136,17 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String>
 }
 
 pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<Workload, TraceError> {
-    let tasks = super::replay_unordered(import, &import.table(Kind::InstanceEvents), read_events)?;
+    let (tasks, repeats) =
+        super::replay_unordered(import, &import.table(Kind::InstanceEvents), read_events, |_, _| {})?;
     count_dependencies(import, &tasks, report)?;
+    report.notes.extend(repeats.map(|repeats| format!("{repeats}; each counts once")));
+    // Nothing tells how many shards a cell has, but each that is missing takes submissions with it.
+    let percent = 100.0 * tasks.unsubmitted_share();
+    if percent >= 0.5 {
+        report.notes.push(format!(
+            "{percent:.1}% of the tasks lack their submission; if shards are missing, kept tasks lack attempts too"
+        ));
+    }
     tasks.finish(report)
 }
 

@@ -6,7 +6,7 @@ use gloudsim_engine::Money;
 use gloudsim_market::sompi::Hardware;
 
 use crate::TraceError;
-use crate::table::{Column, Table};
+use crate::table::{Column, Table, is_summary_label};
 
 /// A row of the catalogue.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +49,7 @@ pub fn read_catalogue(path: &Path) -> Result<Vec<InstanceType>, TraceError> {
         if hardware.cores == 0 || on_demand == Money::ZERO || on_demand > Money::whole(999) {
             return Err(row.error("expected at least one core, and an on-demand price above 0 and up to 999"));
         }
-        if ["total", "sum"].contains(&name.as_str()) {
+        if is_summary_label(name.as_bytes()) {
             return Err(row.error("this is a row of totals, not an instance type; remove it"));
         }
         if types.iter().any(|earlier| earlier.name == name) {

@@ -5,6 +5,7 @@
 //! Whatever is ambiguous is an error that names the file and the line.
 
 mod head;
+mod labels;
 mod layout;
 mod records;
 mod value;
@@ -13,6 +14,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 pub(crate) use head::{Head, Start};
+pub(crate) use labels::{is_summary_label, speaks_of_summary};
 pub use layout::{Column, Layout};
 pub use records::MAX_LINE_BYTES;
 use records::Record;
