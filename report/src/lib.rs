@@ -16,8 +16,9 @@ mod table;
 
 pub use error::{Error, remove, write_file};
 pub use folder::{Clock, FORMAT_VERSION, RunFolder, RunInfo};
+pub use money::{Account, Accounts};
 pub use plots::{comparison_page, run_page};
 pub use statistics::Quantiles;
 pub use stored::{Comparison, StoredRun, default_settings, settings};
 pub use summary::{Summariser, Summary, TimeTotals};
-pub use table::{csv_line, csv_table};
+pub use table::csv_table;

@@ -1,22 +1,27 @@
 //! What jobs paid, under a scheduler that sets prices. Ratios are a job's, since a chain's least payment does not
 //! divide among its tasks.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use gloudsim_engine::record::{Deal, TaskRecord, TaskState};
+use gloudsim_engine::record::{Deal, Record, TaskRecord, TaskState};
 use gloudsim_engine::scenario::{PricedScheduler, Scenario};
 use gloudsim_engine::workload::Workload;
 use gloudsim_engine::{JobId, Money, Time};
+use rustc_hash::FxHashMap;
 
 use crate::statistics::Mean;
 
 /// The deals of one job's tasks.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Account {
-    pub(crate) payment: Option<Money>,
-    pub(crate) least_payment: Option<Money>,
-    pub(crate) deadline: Option<Time>,
+pub struct Account {
+    /// What they paid, if any got a share.
+    pub payment: Option<Money>,
+    /// The least that they could have paid.
+    pub least_payment: Option<Money>,
+    /// The last of their deadlines.
+    pub deadline: Option<Time>,
+    /// When the last of them that was released ended.
+    pub finish: Option<Time>,
     past_a_deadline: bool,
     unfinished: bool,
 }
@@ -25,6 +30,7 @@ impl Account {
     #[inline]
     pub(crate) fn add(&mut self, task: &TaskRecord, deal: Option<&Deal>) {
         self.unfinished |= task.state != TaskState::Finished;
+        self.finish = self.finish.max(task.release.and(Some(task.end)));
         let Some(Deal { terms, payment, .. }) = deal else { return };
         *self.payment.get_or_insert_default() += *payment;
         if let Some(least) = terms.least_payment {
@@ -35,14 +41,47 @@ impl Account {
     }
 
     /// The payment extension ratio of a job that finished: what it paid, over the least that it could have.
-    pub(crate) fn per(&self) -> Option<f64> {
+    pub fn per(&self) -> Option<f64> {
         let least = self.least_payment.filter(|least| least.0 > 0 && !self.unfinished)?;
         Some(self.payment?.0 as f64 / least.0 as f64)
     }
 
-    /// Where the scheduler sets `deadlines`: whether the job did not finish, or any of its tasks ended after its own.
-    pub(crate) fn late(&self, deadlines: bool) -> Option<bool> {
-        deadlines.then_some(self.past_a_deadline || self.unfinished)
+    /// Whether the job did not finish, or any of its tasks ended after its own deadline.
+    pub fn is_late(&self) -> bool {
+        self.past_a_deadline || self.unfinished
+    }
+}
+
+/// Keeps the account of each job while a run's records come.
+#[derive(Clone, Debug)]
+pub struct Accounts {
+    workload: Arc<Workload>,
+    /// The deal of the task whose record comes next.
+    deal: Option<Deal>,
+    /// The jobs of which some tasks have ended, and how many.
+    open: FxHashMap<JobId, (usize, Account)>,
+}
+
+impl Accounts {
+    /// For a run of `workload`.
+    pub fn new(workload: Arc<Workload>) -> Accounts {
+        Accounts { workload, deal: None, open: FxHashMap::default() }
+    }
+
+    /// Takes the next record. If that ends a job, gives the job and its account.
+    pub fn add(&mut self, record: &Record) -> Option<(JobId, Account)> {
+        if let Record::Deal(deal) = record {
+            self.deal = Some(**deal);
+        }
+        let Record::Task(task) = record else { return None };
+        let job = self.workload.task(task.task).job;
+        let (ended, mut account) = self.open.remove(&job).unwrap_or_default();
+        account.add(task, self.deal.take().as_ref());
+        if ended + 1 < self.workload.job_tasks(job).len() {
+            self.open.insert(job, (ended + 1, account));
+            return None;
+        }
+        Some((job, account))
     }
 }
 
@@ -54,12 +93,8 @@ pub(crate) fn sets_deadlines(scenario: &Scenario) -> bool {
 /// Totals over the jobs of a run.
 #[derive(Clone, Debug)]
 pub(crate) struct Books {
-    workload: Arc<Workload>,
+    accounts: Accounts,
     deadlines: bool,
-    /// The deal of the task whose record comes next.
-    pub(crate) deal: Option<Deal>,
-    /// The jobs of which some tasks have ended, and how many.
-    open: HashMap<JobId, (usize, Account)>,
     pub(crate) payment: Money,
     pub(crate) per: Mean,
     per_squared: Mean,
@@ -69,34 +104,19 @@ pub(crate) struct Books {
 
 impl Books {
     pub(crate) fn new(workload: Arc<Workload>, scenario: &Scenario) -> Books {
-        let (deal, open, payment, per, per_squared, max_per, late_jobs) = Default::default();
-        Books {
-            workload,
-            deadlines: sets_deadlines(scenario),
-            deal,
-            open,
-            payment,
-            per,
-            per_squared,
-            max_per,
-            late_jobs,
-        }
+        let (payment, per, per_squared, max_per, late_jobs) = Default::default();
+        let (accounts, deadlines) = (Accounts::new(workload), sets_deadlines(scenario));
+        Books { accounts, deadlines, payment, per, per_squared, max_per, late_jobs }
     }
 
-    pub(crate) fn add(&mut self, task: &TaskRecord) {
-        let job = self.workload.task(task.task).job;
-        let (ended, mut account) = self.open.remove(&job).unwrap_or_default();
-        account.add(task, self.deal.take().as_ref());
-        if ended + 1 < self.workload.job_tasks(job).len() {
-            self.open.insert(job, (ended + 1, account));
-            return;
-        }
+    pub(crate) fn add(&mut self, record: &Record) {
+        let Some((_, account)) = self.accounts.add(record) else { return };
         self.payment += account.payment.unwrap_or_default();
         self.per.add(account.per());
         self.per_squared.add(account.per().map(|per| per * per));
         self.max_per = self.max_per.into_iter().chain(account.per()).reduce(f64::max);
-        if let Some(late) = account.late(self.deadlines) {
-            *self.late_jobs.get_or_insert_default() += u64::from(late);
+        if self.deadlines {
+            *self.late_jobs.get_or_insert_default() += u64::from(account.is_late());
         }
     }
 

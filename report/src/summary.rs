@@ -105,7 +105,7 @@ pub struct TimeTotals {
 
 impl TimeTotals {
     /// The parts of the wall time by name, in percent. The first is the productive part.
-    pub fn percentages(&self) -> [(&'static str, f64); 6] {
+    pub(crate) fn percentages(&self) -> [(&'static str, f64); 6] {
         [
             ("productive", self.productive_s),
             ("queue", self.queue_s),
@@ -179,6 +179,7 @@ impl Summariser {
 
     /// Takes the next record into account.
     pub fn add(&mut self, record: &Record) {
+        self.books.iter_mut().for_each(|books| books.add(record));
         match record {
             Record::Task(task) => self.add_task(task),
             Record::Sample(_, counts) => self.peak_running = self.peak_running.max(counts.peak_running),
@@ -188,9 +189,8 @@ impl Summariser {
                     self.downtime += event.cost.unwrap_or_default();
                 }
             }
-            Record::Event(_) => {}
+            Record::Event(_) | Record::Deal(_) => {}
             Record::Vm(..) => self.vms += 1,
-            Record::Deal(deal) => self.books.iter_mut().for_each(|books| books.deal = Some(**deal)),
             Record::Charge(charge) => *self.bill.get_or_insert_default() += charge.amount,
             Record::Energy(joules) => self.energy_j = Some(*joules),
             Record::End(time, ending) => (self.end, self.ending) = (*time, *ending),
@@ -204,7 +204,6 @@ impl Summariser {
         self.tallies.iter_mut().zip(counts).for_each(|(sum, count)| *sum += u64::from(count));
         let parts = [times.queue, times.startup, times.productive, times.checkpoint, times.lost, times.overhead];
         self.times.iter_mut().zip(parts).for_each(|(sum, part)| *sum += u128::from(part.0));
-        self.books.iter_mut().for_each(|books| books.add(task));
         let Some(wpr) = task.wpr() else { return };
         self.wpr.add(Some(wpr));
         self.wprs.add(wpr);

@@ -1,5 +1,6 @@
 //! `gloudsim payment`: minimum-payment allocation.
 
+mod figures;
 mod simulate;
 mod solve;
 

@@ -11,10 +11,9 @@ use std::path::PathBuf;
 use gloudsim_engine::{Span, Time};
 use gloudsim_market::spot::History;
 use gloudsim_report::chart::Page;
-use gloudsim_trace::TraceError;
 use gloudsim_trace::prices::{format_time, read_markets};
 
-use crate::exit::bad_input;
+use crate::inputs::{check_out_dir, trace_error};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -40,12 +39,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
 }
 
-fn reading(error: TraceError) -> anyhow::Error {
-    if error.is_bad_input() { bad_input(error) } else { error.into() }
-}
-
 fn histories(paths: &[PathBuf]) -> anyhow::Result<Vec<History>> {
-    let markets = read_markets(paths).map_err(reading)?;
+    let markets = read_markets(paths).map_err(trace_error)?;
     markets.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     Ok(markets.histories)
 }
@@ -89,12 +84,7 @@ struct Out {
 impl Out {
     /// Refuses a folder that is in use, before any work is done.
     fn check(&self) -> anyhow::Result<()> {
-        let Some(dir) = self.out.as_ref().filter(|dir| dir.exists()) else { return Ok(()) };
-        let mut entries = dir.read_dir().map_err(|error| bad_input(format!("{}: {error}", dir.display())))?;
-        if entries.next().is_some() && !self.force {
-            return Err(bad_input(format!("{} is not empty; choose another folder or add --force", dir.display())));
-        }
-        Ok(())
+        self.out.iter().try_for_each(|out| check_out_dir(out, self.force))
     }
 
     fn write(&self, page: impl FnOnce() -> Page) -> anyhow::Result<()> {

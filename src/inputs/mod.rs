@@ -156,6 +156,18 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
+/// A small TOML file, whose `format` key must not be above `known`.
+pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, known: u32) -> anyhow::Result<T> {
+    let text = read_text(path)?;
+    let bad = |problem: &dyn std::fmt::Display| bad_input(format!("{}: {problem}", path.display()));
+    // A newer file is named as such before its new keys are refused.
+    let table: toml::Table = text.parse().map_err(|error| bad(&error))?;
+    if let Some(format) = table.get("format").and_then(toml::Value::as_integer).filter(|&n| n > known.into()) {
+        return Err(bad(&format!("its format {format} is newer than this program's {known}")));
+    }
+    toml::from_str(&text).map_err(|error| bad(&error))
+}
+
 /// [`read_text`] for a file that the manifest lists in `files`.
 pub fn read_input(path: &Path, files: &mut Vec<(PathBuf, String)>) -> anyhow::Result<String> {
     let text = read_text(path)?;

@@ -128,7 +128,7 @@ impl Chart {
     }
 
     /// Lays the chart on its side, with one row for each category.
-    pub fn horizontal(mut self) -> Chart {
+    pub(crate) fn horizontal(mut self) -> Chart {
         self.horizontal = true;
         self
     }

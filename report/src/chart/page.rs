@@ -81,14 +81,14 @@ impl Page {
     }
 
     /// The folder for the charts of the page at `path`: `plots` beside `report.html`, and `x-plots` beside `x.html`.
-    pub fn plots_folder(path: &Path) -> PathBuf {
+    fn plots_folder(path: &Path) -> PathBuf {
         match path.file_stem().unwrap_or_default().to_string_lossy().as_ref() {
             "report" => path.with_file_name("plots"),
             stem => path.with_file_name(format!("{stem}-plots")),
         }
     }
 
-    /// Writes the page to `path`, and its charts to [`Page::plots_folder`], which it makes. Files of the same names are
+    /// Writes the page to `path`, and its charts to a folder beside it, which it makes. Files of the same names are
     /// replaced, so the caller settles whether they may be.
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         let plots = Page::plots_folder(path);
@@ -129,7 +129,8 @@ impl Page {
                     files.push((plots.join(format!("{name}.csv")), chart.csv()));
                     html += &format!(
                         "<figure id=\"{name}\" class=\"{}\">{svg}<figcaption>{} \
-                         <a href=\"{link}/{name}.svg\">SVG</a> <a href=\"{link}/{name}.csv\">CSV</a></figcaption></figure>",
+                         <a href=\"{link}/{name}.svg\">SVG</a> \
+                         <a href=\"{link}/{name}.csv\">CSV</a></figcaption></figure>",
                         if chart.wide { "wide" } else { "" },
                         escaped(&chart.note)
                     );

@@ -1,11 +1,11 @@
 //! The `tasks` and `jobs` tables.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use gloudsim_engine::record::{Deal, TaskRecord, TaskState};
 use gloudsim_engine::workload::{JobName, Workload};
 use gloudsim_engine::{JobId, Time};
+use rustc_hash::FxHashMap;
 
 use super::{RunInfo, count, decimal};
 use crate::Error;
@@ -19,7 +19,7 @@ pub(super) struct TaskTables {
     tasks: Writer,
     jobs: Writer,
     /// The jobs of which some tasks have ended, but not all.
-    open: HashMap<JobId, JobTotals>,
+    open: FxHashMap<JobId, JobTotals>,
     profile: Profile,
     deadlines: bool,
     /// The deal of the task whose record comes next.
@@ -31,7 +31,6 @@ struct JobTotals {
     ended: u64,
     finished: u64,
     submit: Option<Time>,
-    finish: Option<Time>,
     wpr: Mean,
     failures: u64,
     extra_failures: u64,
@@ -106,7 +105,7 @@ impl TaskTables {
         Ok(TaskTables {
             tasks: Writer::create(folder, "tasks", format, &tasks)?,
             jobs: Writer::create(folder, "jobs", format, &jobs)?,
-            open: HashMap::new(),
+            open: FxHashMap::default(),
             profile: Profile::default(),
             deadlines: sets_deadlines(&info.scenario),
             deal: None,
@@ -178,7 +177,6 @@ impl JobTotals {
         self.ended += 1;
         self.finished += u64::from(task.state == TaskState::Finished);
         self.submit = self.submit.into_iter().chain(task.submit).min();
-        self.finish = self.finish.max(task.release.and(Some(task.end)));
         self.wpr.add(task.wpr());
         self.failures += u64::from(task.tally.failures);
         self.extra_failures += u64::from(task.tally.extra_failures);
@@ -191,8 +189,8 @@ impl JobTotals {
             Cell::Whole(self.ended),
             Cell::Whole(self.finished),
             instant(self.submit),
-            instant(self.finish),
-            decimal(self.finish.zip(self.submit).map(|(finish, submit)| finish.since(submit).0)),
+            instant(self.account.finish),
+            decimal(self.account.finish.zip(self.submit).map(|(finish, submit)| finish.since(submit).0)),
             Cell::Whole(self.failures),
             Cell::Whole(self.checkpoints),
             decimal(self.wpr.get().map(millionths)),
@@ -201,7 +199,7 @@ impl JobTotals {
             decimal(self.account.least_payment.map(|least| least.0)),
             instant(self.account.deadline),
             decimal(self.account.per().map(millionths)),
-            self.account.late(deadlines).map_or(Cell::Empty, |late| Cell::Whole(late.into())),
+            if deadlines { Cell::Whole(self.account.is_late().into()) } else { Cell::Empty },
         ]
     }
 }

@@ -50,7 +50,10 @@ impl Checkpoints {
             _ => return,
         };
         let new = || Store { checkpoints: 0, restores: 0, load: [0.0; BINS], writes: Vec::new() };
-        let store = self.stores.entry(event.store.to_string()).or_insert_with(new);
+        let store = match self.stores.get_mut(&*event.store) {
+            Some(store) => store,
+            None => self.stores.entry(event.store.to_string()).or_insert_with(new),
+        };
         let (count, costs) = match written {
             true => (&mut store.checkpoints, &mut self.checkpoints),
             false => (&mut store.restores, &mut self.restores),

@@ -40,6 +40,9 @@ impl Gantt {
     pub(super) fn add(&mut self, event: &Event<'_>) {
         use EventKind::{Checkpoint, ExtraFailure, Failure, Preempted, Restored, Revoked};
         use EventKind::{VmDown, VmReturned, VmRevoked, VmUp};
+        if self.cut_short {
+            return;
+        }
         let Some(vm) = self.lanes.vm(event) else { return };
         if self.room == 0 || self.attempts.len() == MOST_ATTEMPTS {
             self.cut_short = true;

@@ -1,12 +1,15 @@
 //! A stored run's events, and the attempts that they describe.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::fmt::Write;
 
 use gloudsim_engine::record::EventKind;
+use rustc_hash::FxHashMap;
 
 use super::StoredRun;
 use crate::statistics::millionths;
+use crate::table::Field;
 use crate::{Error, table};
 
 /// A row of the `events` table. Times are microseconds; what does not apply is 0 or empty.
@@ -14,8 +17,8 @@ use crate::{Error, table};
 pub(crate) struct Event<'a> {
     pub(crate) time: u64,
     pub(crate) kind: EventKind,
-    pub(crate) job: Cow<'a, str>,
-    pub(crate) task: Cow<'a, str>,
+    pub(crate) job: Field<'a>,
+    pub(crate) task: Field<'a>,
     pub(crate) attempt: u32,
     pub(crate) vm: Cow<'a, str>,
     pub(crate) store: Cow<'a, str>,
@@ -48,8 +51,8 @@ impl StoredRun {
                 each(&Event {
                     time: millionths(time.number()?),
                     kind,
-                    job: job.text(),
-                    task: task.text(),
+                    job,
+                    task,
                     attempt: attempt.optional_number()?.unwrap_or_default() as u32,
                     vm: vm.text(),
                     store: store.text(),
@@ -94,19 +97,28 @@ pub(crate) struct Seat {
 /// Gives each attempt a lane of its VM, so that no two in a lane overlap.
 #[derive(Debug)]
 pub(crate) struct Lanes {
-    vms: HashMap<String, usize>,
+    vms: FxHashMap<String, usize>,
     /// How many lanes each VM has needed.
     pub(crate) counts: Vec<usize>,
     /// Each VM's free lanes, and since when they are free.
     free: Vec<BTreeMap<usize, u64>>,
-    open: HashMap<(String, String, u32), Seat>,
+    /// By attempt, task and job.
+    open: FxHashMap<Box<str>, Seat>,
+    /// Room to spell such a key.
+    key: String,
 }
 
 impl Lanes {
     /// Follows the attempts on `vms`, and no others.
     pub(crate) fn new(vms: &[String]) -> Lanes {
         let (counts, free) = (vec![0; vms.len()], vec![BTreeMap::new(); vms.len()]);
-        Lanes { vms: vms.iter().cloned().zip(0..).collect(), counts, free, open: HashMap::new() }
+        Lanes {
+            vms: vms.iter().cloned().zip(0..).collect(),
+            counts,
+            free,
+            open: FxHashMap::default(),
+            key: String::new(),
+        }
     }
 
     /// The position of an event's VM.
@@ -117,20 +129,22 @@ impl Lanes {
     /// Takes the next event, and gives the seat of its attempt if that is under way.
     pub(crate) fn follow(&mut self, event: &Event<'_>) -> Option<Seat> {
         let vm = self.vm(event)?;
-        let key = (event.job.to_string(), event.task.to_string(), event.attempt);
+        self.key.clear();
+        write!(self.key, "{} {} {}", event.attempt, event.task, event.job).expect("a string takes any text");
+        let key = self.key.as_str();
         if event.kind == EventKind::Placed {
             let free = self.free[vm].iter().find(|(_, since)| **since <= event.time).map(|(&lane, _)| lane);
             let seat = Seat { vm, lane: free.unwrap_or(self.counts[vm]), since: event.time, reached: event.time };
             self.free[vm].remove(&seat.lane);
             self.counts[vm] = self.counts[vm].max(seat.lane + 1);
-            self.open.insert(key, seat);
+            self.open.insert(key.into(), seat);
             Some(seat)
         } else if ends_attempt(event.kind) {
-            let seat = self.open.remove(&key)?;
+            let seat = self.open.remove(key)?;
             self.free[seat.vm].insert(seat.lane, event.time.max(seat.reached));
             Some(seat)
         } else {
-            let seat = self.open.get_mut(&key)?;
+            let seat = self.open.get_mut(key)?;
             Some(std::mem::replace(seat, Seat { reached: event.time.max(seat.reached), ..*seat }))
         }
     }

@@ -1,7 +1,6 @@
 //! Compares runs task by task.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::StoredRun;
@@ -41,7 +40,7 @@ struct Outcome {
 
 /// Each of `others` against `first`.
 pub(crate) fn compare(first: &StoredRun, others: &[StoredRun]) -> Result<Vec<Comparison>, Error> {
-    let mut jobs = HashMap::new();
+    let mut jobs = FxHashMap::default();
     let before = outcomes(first, &mut jobs)?;
     let against_first = |run: &StoredRun| {
         let mut result = Comparison { run: run.label.clone(), ..Comparison::default() };
@@ -68,7 +67,7 @@ pub(crate) fn compare(first: &StoredRun, others: &[StoredRun]) -> Result<Vec<Com
 }
 
 /// The tasks that have a WPR, in order of their keys. `jobs` numbers the jobs of all the runs.
-fn outcomes(run: &StoredRun, jobs: &mut HashMap<String, u32>) -> Result<Vec<Outcome>, Error> {
+fn outcomes(run: &StoredRun, jobs: &mut FxHashMap<String, u32>) -> Result<Vec<Outcome>, Error> {
     let mut outcomes = Vec::new();
     run.read_tasks(["job", "task", "length_s", "wall_s", "wpr"], |[job, task, length, wall, wpr]| {
         if let Some(wpr) = wpr.optional_number()? {

@@ -1,18 +1,20 @@
 //! A run's events in Chrome's trace format, which Perfetto opens: a process for each VM, and a thread for each lane.
 //!
-//! Every slice is a complete (`X`) event. At one instant Perfetto takes those first, longest first, and `B` events last, so
-//! an attempt that began with a `B` would lie inside its own launch.
+//! Every slice is a complete (`X`) event. At one instant Perfetto takes those first, longest first, and `B` events
+//! last, so an attempt that began with a `B` would lie inside its own launch.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use gloudsim_engine::record::EventKind;
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use super::{Event, Lanes, StoredRun, ends_attempt};
 use crate::Error;
 use crate::statistics::millionths;
+use crate::table::Field;
 
 /// The process that holds the counts of tasks, and the events of no VM. VMs follow it.
 const MASTER: usize = 1;
@@ -34,6 +36,33 @@ struct Thread {
     drawn_to: u64,
 }
 
+/// A slice on a lane, or without a duration an instant.
+#[derive(Serialize)]
+struct OnLane<'a> {
+    ph: &'static str,
+    name: &'a str,
+    pid: usize,
+    tid: usize,
+    ts: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dur: Option<u64>,
+    args: Args<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Args<'a> {
+    Attempt { attempt: u32, memory_mib: f64, end: &'a str },
+    Part { store: &'a str, operation_s: f64 },
+    Instant { job: Field<'a>, task: Field<'a>, detail: &'a str },
+}
+
+impl Serialize for Field<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
 impl StoredRun {
     /// Writes the run's events to `path` for Perfetto.
     pub fn export_perfetto(&self, path: &Path) -> Result<(), Error> {
@@ -43,7 +72,7 @@ impl StoredRun {
         }
         let (vms, samples) = (self.vms()?, self.timeline()?);
         let mut trace = Trace {
-            out: BufWriter::new(File::create(path).map_err(Error::writing(path))?),
+            out: BufWriter::with_capacity(1 << 17, File::create(path).map_err(Error::writing(path))?),
             separator: "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n",
             written: Ok(()),
             threads: vec![Vec::new(); vms.len()],
@@ -66,17 +95,18 @@ impl StoredRun {
 }
 
 impl Trace {
-    fn add(&mut self, event: Value) {
+    fn add(&mut self, event: impl Serialize) {
         if self.written.is_ok() {
-            self.written = write!(self.out, "{}{event}", std::mem::replace(&mut self.separator, ",\n"));
+            let parted = self.out.write_all(std::mem::replace(&mut self.separator, ",\n").as_bytes());
+            self.written = parted.and_then(|()| Ok(serde_json::to_writer(&mut self.out, &event)?));
         }
     }
 
     fn add_event(&mut self, event: &Event<'_>, lanes: &mut Lanes) {
-        let Event { time, kind, job, task, attempt, store, detail, .. } = event;
+        let &Event { time, kind, job, task, attempt, memory_mib, ref store, ref detail, .. } = event;
         let Some(seat) = lanes.follow(event) else {
             let pid = lanes.vm(event).map_or(MASTER, |vm| MASTER + 1 + vm);
-            let args = json!({ "job": job, "task": task, "detail": detail });
+            let args = Args::Instant { job, task, detail };
             return self.add(json!({ "ph": "i", "s": "p", "name": kind.name(), "pid": pid, "ts": time, "args": args }));
         };
         let pid = MASTER + 1 + seat.vm;
@@ -86,29 +116,27 @@ impl Trace {
             self.threads[seat.vm].push(Thread { id: tid, drawn_to: 0 });
             self.next_thread += 1;
         }
-        let (thread, time) = (&mut self.threads[seat.vm][seat.lane], seat.reached.max(*time));
-        let on_lane = |phase, name: &str, at: u64, args| json!({ "ph": phase, "name": name, "pid": pid, "tid": thread.id, "ts": at, "args": args });
-        let slice = |name: &str, start: u64, end: u64, args| {
-            let mut slice = on_lane("X", name, start, args);
-            slice["dur"] = (end - start).into();
-            slice
-        };
-        let whole = ends_attempt(*kind).then(|| {
-            let args = json!({ "attempt": attempt, "memory_mib": event.memory_mib, "end": kind.name() });
-            slice(&format!("job {job} task {task}"), seat.since, time, args)
-        });
+        let (thread, ts) = (&mut self.threads[seat.vm][seat.lane], seat.reached.max(time));
+        let tid = thread.id;
+        let slice = |name, ts: u64, end: u64, args| OnLane { ph: "X", name, pid, tid, ts, dur: Some(end - ts), args };
+        let name = ends_attempt(kind).then(|| format!("job {job} task {task}"));
+        let args = Args::Attempt { attempt, memory_mib, end: kind.name() };
+        let whole = name.as_deref().map(|name| slice(name, seat.since, ts, args));
         // Slices must nest, though an agent's clock differs a little from the master's.
         let mut part = |name, began: u64| {
-            let start = time.saturating_sub(began).max(seat.since).max(thread.drawn_to);
-            thread.drawn_to = time.min(start + event.cost);
-            slice(name, start, thread.drawn_to, json!({ "store": store, "operation_s": event.operation as f64 / 1e6 }))
+            let start = ts.saturating_sub(began).max(seat.since).max(thread.drawn_to);
+            thread.drawn_to = ts.min(start + event.cost);
+            slice(name, start, thread.drawn_to, Args::Part { store, operation_s: event.operation as f64 / 1e6 })
         };
         let within = match kind {
             EventKind::Placed | EventKind::Finished => None,
             EventKind::Launched => Some(part("launch", event.cost)),
             EventKind::Restored => Some(part("restore", event.cost)),
             EventKind::Checkpoint => Some(part("checkpoint", event.operation.max(event.cost))),
-            _ => Some(on_lane("i", kind.name(), time, json!({ "job": job, "task": task, "detail": detail }))),
+            _ => {
+                let args = Args::Instant { job, task, detail };
+                Some(OnLane { ph: "i", name: kind.name(), pid, tid, ts, dur: None, args })
+            }
         };
         whole.into_iter().chain(within).for_each(|event| self.add(event));
     }

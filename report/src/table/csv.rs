@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use gloudsim_engine::units::write_millionths;
 
 use super::{Cell, Column};
+use crate::statistics::millionths;
 
 const BUFFER: usize = 1 << 17;
 
@@ -74,13 +75,9 @@ fn write_text(text: &str, out: &mut Vec<u8>) {
     }
 }
 
-/// One line of CSV: `texts`, which stay text in a spreadsheet, and then `numbers`, of which NaN is an empty field.
-pub fn csv_line(texts: &[&str], numbers: &[f64]) -> String {
-    line(texts, numbers, &[])
-}
-
-/// A whole table, of rows as for [`csv_line`]. In a column that holds a fraction every number has a decimal point, so
-/// that no reader takes the column for integers. It goes through `rows` twice.
+/// A whole table. Each row has texts, which stay text in a spreadsheet, and then numbers, of which NaN is an empty
+/// field. In a column that holds a fraction every number has a decimal point, so that no reader takes the column for
+/// integers. It goes through `rows` twice.
 pub fn csv_table<Text: AsRef<str>, Rows>(header: &[&str], rows: impl Fn() -> Rows) -> String
 where
     Rows: Iterator<Item = (Vec<Text>, Vec<f64>)>,
@@ -89,28 +86,32 @@ where
     for (_, numbers) in rows() {
         pointed.iter_mut().zip(numbers).for_each(|(pointed, number)| *pointed |= number.fract().abs() > 0.0);
     }
-    let mut table = csv_line(header, &[]);
-    table.extend(rows().map(|(texts, numbers)| line(&texts, &numbers, &pointed)));
-    table
+    let mut table = Vec::new();
+    write_line(header, &[], &[], &mut table);
+    rows().for_each(|(texts, numbers)| write_line(&texts, &numbers, &pointed, &mut table));
+    String::from_utf8(table).expect("it is made of whole texts")
 }
 
-fn line(texts: &[impl AsRef<str>], numbers: &[f64], pointed: &[bool]) -> String {
-    let mut line = Vec::new();
+fn write_line(texts: &[impl AsRef<str>], numbers: &[f64], pointed: &[bool], out: &mut Vec<u8>) {
     for text in texts {
-        write_text(text.as_ref(), &mut line);
-        line.push(b',');
+        write_text(text.as_ref(), out);
+        out.push(b',');
     }
-    for (index, number) in numbers.iter().enumerate() {
-        if !number.is_nan() {
-            line.extend(number.to_string().bytes());
+    for (&number, &pointed) in numbers.iter().zip(pointed) {
+        // Most numbers are whole millionths, which are written the same and much faster as such.
+        let millionths = millionths(number);
+        if number.is_sign_positive() && number < 1e9 && millionths as f64 / 1e6 == number {
+            write_millionths(millionths, out);
+        } else if !number.is_nan() {
+            write!(out, "{number}").expect("memory takes any text");
         }
-        if number.fract() == 0.0 && pointed.get(index) == Some(&true) {
-            line.extend(b".0");
+        if pointed && number.fract() == 0.0 {
+            out.extend(b".0");
         }
-        line.push(b',');
+        out.push(b',');
     }
-    line.pop();
-    String::from_utf8_lossy(&line).into_owned() + "\n"
+    out.pop();
+    out.push(b'\n');
 }
 
 #[cfg(test)]

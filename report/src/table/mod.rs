@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use gloudsim_engine::scenario::TableFormat;
 
-pub use self::csv::{csv_line, csv_table};
+pub use self::csv::csv_table;
 use crate::Error;
 pub(crate) use read::{Field, read};
 
@@ -131,6 +131,38 @@ mod tests {
             };
             read(&path(dir.path(), "t", format), ["time_s", "id", "name"], check).unwrap();
             assert_eq!(rows, 70_000);
+        }
+    }
+
+    #[test]
+    fn parquet_holds_columns_of_every_spread() {
+        let dir = tempfile::tempdir().unwrap();
+        let columns = [Kind::Text.maybe("name"), Kind::Id.maybe("id"), Kind::Decimal.maybe("time_s")];
+        let shapes: [fn(u64) -> Option<u64>; 8] = [
+            |_| None,
+            |_| Some(7_000_001),
+            |row| (row % 9 == 8).then_some(0),
+            |row| Some(1024 + (row + 5) % 256),
+            |row| Some(row % 257),
+            |row| Some(if row == 600 { 1 << 40 } else { 3 }),
+            |row| (row > 2).then_some(row.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 24),
+            |row| (row % 100 > 3).then_some(row / 50 * 1_000_000),
+        ];
+        for (shape, rows) in shapes.into_iter().flat_map(|shape| [0, 1, 9, 1001].map(|rows| (shape, rows))) {
+            let mut table = Writer::create(dir.path(), "t", TableFormat::Parquet, &columns).unwrap();
+            for value in (0..rows).map(shape) {
+                let cells = [Cell::Whole, Cell::Whole, Cell::Millionths].map(|cell| value.map_or(Cell::Empty, cell));
+                table.row(&cells).unwrap();
+            }
+            table.finish(false).unwrap();
+            let mut found = Vec::new();
+            read(&path(dir.path(), "t", TableFormat::Parquet), ["name", "id", "time_s"], |[name, id, time]| {
+                let time = time.optional_number()?.map(crate::statistics::millionths);
+                found.push([name.text().parse().ok(), id.text().parse().ok(), time]);
+                Ok(())
+            })
+            .unwrap();
+            assert_eq!(found, Vec::from_iter((0..rows).map(|row| [shape(row); 3])));
         }
     }
 

@@ -1,5 +1,6 @@
 //! Reads chosen columns of a stored table, a row at a time.
 
+use std::fmt;
 use std::fs::File;
 use std::path::Path;
 
@@ -43,6 +44,16 @@ impl<'a> Field<'a> {
             Field::Text(text) => text.into(),
             Field::Whole(number) => number.to_string().into(),
             Field::Real(number) => number.to_string().into(),
+        }
+    }
+}
+
+/// As [`Field::text`].
+impl fmt::Display for Field<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Field::Whole(number) => f.write_str(itoa::Buffer::new().format(*number)),
+            _ => f.write_str(&self.text()),
         }
     }
 }

@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use gloudsim_engine::scenario::{PricedScheduler, Scenario};
-use gloudsim_market::payment::experiment::{self, Figures, JobOutcome, NEAR_IDEAL, Spread};
+use gloudsim_engine::{Money, Time};
+use gloudsim_market::payment::experiment::{self, Spread};
 use gloudsim_report::chart::{Chart, Page, distribution};
-use gloudsim_report::{csv_table, write_file};
+use gloudsim_report::{Account, Accounts, csv_table, write_file};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::figures::{Figures, NEAR_IDEAL};
 use crate::commands::sim::Sim;
 use crate::exit::bad_input;
 use crate::inputs::{Inputs, Source, check_out_dir, claim_out_dir, load_scenario};
@@ -84,7 +86,7 @@ struct Case {
     #[serde(flatten)]
     figures: Figures,
     #[serde(skip)]
-    runs: Vec<Vec<JobOutcome>>,
+    runs: Vec<Vec<Account>>,
 }
 
 fn figures(cases: &[Case]) -> Figures {
@@ -125,12 +127,13 @@ fn experiment(args: &Args, scenario: &Scenario, alpha: f64) -> anyhow::Result<Ex
         let scenario = Scenario { seed: scenario.seed.wrapping_add(repeat.into()), ..scenario.clone() };
         let source = Source { workload: experiment::workload(tasks, spread, scenario.seed), files: Vec::new() };
         let inputs = Inputs::new(scenario, source)?;
-        let (workload, mut records) = (inputs.prepared.workload.clone(), Vec::new());
+        let (mut accounts, mut jobs) = (Accounts::new(inputs.prepared.workload.clone()), Vec::new());
         Sim::new(inputs)?.run(|batch| {
-            records.extend(batch);
+            jobs.extend(batch.iter().filter_map(|record| accounts.add(record)));
             true
         })?;
-        Ok(JobOutcome::of_run(&workload, &records))
+        jobs.sort_unstable_by_key(|&(job, _)| job);
+        Ok(jobs.into_iter().map(|(_, account)| account).collect::<Vec<_>>())
     };
     let case = |tasks: u32| {
         let runs = (0..args.repeats).map(|repeat| run(tasks, repeat)).collect::<anyhow::Result<Vec<_>>>()?;
@@ -189,12 +192,14 @@ impl Results {
             fairness = fairness.line(&label, by_case(|of| of.fairness));
             late = late.line(&label, by_case(|of| of.late));
             let jobs = cases.iter().flat_map(|case| &case.runs).flatten();
-            spread = spread.steps(&label, distribution(jobs.filter_map(JobOutcome::per).collect()));
+            spread = spread.steps(&label, distribution(jobs.filter_map(Account::per).collect()));
             for (jobs, repeat) in cases.iter().flat_map(|case| case.runs.iter().zip(1..)) {
                 lines.extend(jobs.iter().zip(1..).map(|(job, task)| {
                     let place = [*alpha, jobs.len() as f64, f64::from(repeat), f64::from(task)];
-                    let paid = [job.payment.as_f64(), job.least_payment.as_f64(), job.per().unwrap_or(f64::NAN)];
-                    (Vec::<&str>::new(), [&place[..], &paid, &[job.deadline.as_f64(), job.end.as_f64()]].concat())
+                    let [payment, least] = [job.payment, job.least_payment].map(|amount| amount.map(Money::as_f64));
+                    let [deadline, finish] = [job.deadline, job.finish].map(|time| time.map(Time::as_f64));
+                    let outcome = [payment, least, job.per(), deadline, finish].map(|value| value.unwrap_or(f64::NAN));
+                    (Vec::<&str>::new(), [&place[..], &outcome].concat())
                 }));
             }
         }

@@ -1,12 +1,12 @@
 //! `gloudsim payment solve`: the static allocation.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gloudsim_market::payment::{Allocation, AllocationError, Demand, Extension, Margin, Node};
 use serde::{Deserialize, Serialize};
 
 use crate::exit::bad_input;
-use crate::inputs::read_text;
+use crate::inputs::read_toml;
 use crate::terminal::{Printer, table};
 
 /// The version of the problem file that this program reads.
@@ -74,17 +74,6 @@ struct NamedNode {
     price: Numbers,
 }
 
-fn read_problem(path: &Path) -> anyhow::Result<Problem> {
-    let text = read_text(path)?;
-    let bad = |problem: &dyn std::fmt::Display| bad_input(format!("{}: {problem}", path.display()));
-    // A newer file is named as such before its new keys are refused.
-    let table: toml::Table = text.parse().map_err(|error| bad(&error))?;
-    if let Some(format) = table.get("format").and_then(toml::Value::as_integer).filter(|&n| n > FORMAT.into()) {
-        return Err(bad(&format!("it has format {format}, and this program reads up to {FORMAT}")));
-    }
-    toml::from_str(&text).map_err(|error| bad(&error))
-}
-
 #[derive(Serialize)]
 struct Solution {
     #[serde(flatten)]
@@ -102,7 +91,7 @@ struct Candidate {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let file = args.problem.as_deref().map(read_problem).transpose()?.unwrap_or_default();
+    let file: Problem = args.problem.as_deref().map(|path| read_toml(path, FORMAT)).transpose()?.unwrap_or_default();
     let missing = |key: &str| bad_input(format!("give --{key}, or `{key}` in a problem file"));
     let work = args.work.or(file.work).ok_or_else(|| missing("work"))?;
     let deadline = args.deadline.or(file.deadline).ok_or_else(|| missing("deadline"))?;

@@ -8,8 +8,9 @@ use gloudsim_market::spot::{Billing, HOUR, spaced_starts};
 use gloudsim_trace::prices::{format_time, parse_time, read_catalogue};
 use serde::Serialize;
 
-use super::{Coverage, Out, cell, histories, plots, profile, reading, span};
+use super::{Coverage, Out, cell, histories, plots, profile, span};
 use crate::exit::bad_input;
+use crate::inputs::trace_error;
 use crate::terminal::{Printer, progress_bar, table};
 
 #[derive(Debug, clap::Args)]
@@ -133,7 +134,7 @@ struct Results {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     args.out.check()?;
-    let catalogue = read_catalogue(&args.catalogue).map_err(reading)?;
+    let catalogue = read_catalogue(&args.catalogue).map_err(trace_error)?;
     let machines = profile::machines(&args.profile, &catalogue)?;
     let (problem, prices) = profile::problem(machines, &catalogue, histories(&args.prices)?)?;
     let deadline = args.deadline(&problem)?;

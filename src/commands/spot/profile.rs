@@ -11,6 +11,7 @@ use gloudsim_trace::prices::{InstanceType, sells};
 use serde::Deserialize;
 
 use crate::exit::bad_input;
+use crate::inputs::read_toml;
 
 const FORMAT: u32 = 1;
 const MOST_PROCESSES: u32 = 1_000_000;
@@ -40,12 +41,7 @@ struct Measured {
 /// The application on each type of the catalogue for which it has a run time.
 pub fn machines(path: &Path, catalogue: &[InstanceType]) -> anyhow::Result<Vec<Machine>> {
     let bad = |problem: &dyn Display| bad_input(format!("{}: {problem}", path.display()));
-    let text = std::fs::read_to_string(path).map_err(|error| bad(&error))?;
-    let format = text.parse::<toml::Table>().ok().and_then(|keys| keys.get("format")?.as_integer());
-    if let Some(newer) = format.filter(|&format| format > FORMAT.into()) {
-        return Err(bad(&format_args!("profile format {newer} is newer than this program's {FORMAT}")));
-    }
-    let profile: Profile = toml::from_str(&text).map_err(|error| bad(&error))?;
+    let profile: Profile = read_toml(path, FORMAT)?;
     if !(1..=MOST_PROCESSES).contains(&profile.processes) {
         return Err(bad(&format_args!("expected from 1 to {MOST_PROCESSES} processes")));
     }
