@@ -5,3 +5,4 @@ pub mod payment;
 pub mod rental;
 pub mod sompi;
 pub mod spot;
+mod vacancies;

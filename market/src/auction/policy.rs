@@ -1,6 +1,6 @@
 //! FairCloud as the scheduler's policy: each task bids for one VM, and each of the cluster's VMs is a provider.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use gloudsim_engine::fleet::{Fleet, Need, Vm};
 use gloudsim_engine::policy::{Allocator, Decision, Grant, Observation, PolicyError, RunView, TaskView};
@@ -8,6 +8,7 @@ use gloudsim_engine::record::Terms;
 use gloudsim_engine::scenario::AuctionSettings;
 use gloudsim_engine::workload::Workload;
 use gloudsim_engine::{Cpu, Memory, TaskId, VmId};
+use rustc_hash::FxHashMap;
 
 use super::derive::user;
 use super::{Auctioneer, Award, Bid, Mechanism, Offer, Scale, Tenths, offer_of};
@@ -24,7 +25,7 @@ pub struct FairCloud {
     /// The awards of the last round that have yet to be placed.
     awards: VecDeque<Award>,
     /// The capacity that each running task holds, and that each VM has sold.
-    held: HashMap<TaskId, Tenths>,
+    held: FxHashMap<TaskId, Tenths>,
     sold: Vec<Tenths>,
     /// VMs whose room may not be what the auctioneer thinks, such as those that are down. Each round looks at them.
     watched: BTreeSet<VmId>,
@@ -52,7 +53,7 @@ impl FairCloud {
             arrived: VecDeque::new(),
             waiting: BTreeSet::new(),
             awards: VecDeque::new(),
-            held: HashMap::new(),
+            held: FxHashMap::default(),
             sold: Vec::new(),
             watched: BTreeSet::new(),
             round_due: false,

@@ -9,6 +9,7 @@ mod chain;
 pub mod experiment;
 mod plans;
 mod policy;
+mod pools;
 
 use gloudsim_engine::policy::Allocator;
 use gloudsim_engine::scenario::PricedScheduler;

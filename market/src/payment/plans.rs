@@ -1,6 +1,5 @@
 //! A workload as chains, each with a prediction, a deadline and a bill.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use gloudsim_engine::record::Terms;
@@ -8,6 +7,7 @@ use gloudsim_engine::scenario::PaymentSettings;
 use gloudsim_engine::workload::{Task, Workload};
 use gloudsim_engine::{Cpu, Money, Span, TaskId, Time, Work, random};
 use rand::Rng;
+use rustc_hash::FxHashMap;
 
 use super::chain::{Bill, Remaining};
 
@@ -69,7 +69,7 @@ pub(super) struct Plans {
     /// The task after each, in its chain.
     next: Vec<Option<TaskId>>,
     /// The chains that have begun, by their current subtask.
-    begun: HashMap<TaskId, Plan>,
+    begun: FxHashMap<TaskId, Plan>,
 }
 
 impl Plans {
@@ -82,7 +82,7 @@ impl Plans {
                 next[before] = Some(id).filter(|_| successors[before] == 1 && workload.after(id).len() == 1);
             }
         }
-        Plans { workload, settings: settings.clone(), seed, next, begun: HashMap::new() }
+        Plans { workload, settings: settings.clone(), seed, next, begun: FxHashMap::default() }
     }
 
     pub fn task(&self, id: TaskId) -> &Task {

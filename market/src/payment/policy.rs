@@ -1,16 +1,18 @@
 //! The dynamic algorithm as the scheduler's policy.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use gloudsim_engine::fleet::{Fleet, Need, Vm};
+use gloudsim_engine::fleet::{Fleet, Need};
 use gloudsim_engine::message::Progress;
 use gloudsim_engine::policy::{Allocator, Decision, Grant, Observation, PolicyError, RunView, TaskView};
 use gloudsim_engine::scenario::PaymentSettings;
 use gloudsim_engine::workload::Workload;
 use gloudsim_engine::{AttemptId, Cpu, Money, Rate, TaskId, Time, VmId};
+use rustc_hash::FxHashMap;
 
 use super::plans::{Plans, own_cores};
+use super::pools::Pools;
 
 /// A running task's share.
 #[derive(Clone, Copy, Debug)]
@@ -30,13 +32,8 @@ pub struct MinPayment {
     plans: Plans,
     /// First come, first served.
     queue: BTreeSet<(Time, TaskId)>,
-    holdings: HashMap<TaskId, Holding>,
-    /// The pool of cores that each VM draws on: its host's, or its own.
-    pools: Vec<usize>,
-    pool_of_host: HashMap<String, usize>,
-    pool_use: Vec<Cpu>,
-    /// The most cores that any one task could get.
-    largest: Cpu,
+    holdings: FxHashMap<TaskId, Holding>,
+    pools: Pools,
     /// The tasks that got less than they wanted, with what they wanted, by pool and serial.
     short: BTreeMap<(usize, u64), (TaskId, Cpu)>,
     /// Pools in which cores were released.
@@ -51,33 +48,12 @@ impl MinPayment {
             settings: settings.clone(),
             plans: Plans::new(workload, settings, seed),
             queue: BTreeSet::new(),
-            holdings: HashMap::new(),
-            pools: Vec::new(),
-            pool_of_host: HashMap::new(),
-            pool_use: Vec::new(),
-            largest: Cpu::ZERO,
+            holdings: FxHashMap::default(),
+            pools: Pools::new(settings),
             short: BTreeMap::new(),
             released: Vec::new(),
             placements: 0,
         }
-    }
-
-    fn meet_new_vms(&mut self, fleet: &Fleet) {
-        for vm in (self.pools.len()..fleet.vms().len()).map(|index| fleet.vm(VmId(index as u32))) {
-            let (spec, new) = (vm.spec(), self.pool_use.len());
-            let shared = self.settings.host_cores.is_some();
-            let pool = if shared { *self.pool_of_host.entry(spec.host.clone()).or_insert(new) } else { new };
-            self.pools.push(pool);
-            self.pool_use.resize(new.max(pool + 1), Cpu::ZERO);
-            let cores = [spec.cores, self.settings.host_cores].into_iter().flatten();
-            self.largest = self.largest.max(cores.fold(self.settings.max_cores, Cpu::min));
-        }
-    }
-
-    #[inline]
-    fn available(&self, id: VmId, vm: &Vm) -> Cpu {
-        let in_pool = |cores: Cpu| cores.saturating_sub(self.pool_use[self.pools[id.index()]]);
-        self.settings.host_cores.map_or(vm.free_cpu(), |cores| in_pool(cores).min(vm.free_cpu()))
     }
 
     fn rate(&self, task: TaskId, share: Cpu) -> Rate {
@@ -88,25 +64,22 @@ impl MinPayment {
     fn place_first(&mut self, run: &RunView<'_>) -> Option<Decision> {
         let task = run.task(self.queue.first()?.1);
         let (id, now, need) = (task.id(), run.now(), Need::new(task.memory(), Cpu::ZERO));
-        let seats = self.settings.tasks_per_vm.map_or(usize::MAX, |most| most as usize);
-        let with_room = run.fleet().with_room(&need).filter(|(_, vm)| vm.attempts().len() < seats);
-        let candidates: Vec<(Cpu, VmId)> = with_room.map(|(id, vm)| (self.available(id, vm), id)).collect();
-        let cap = candidates.iter().map(|&(available, _)| available).max()?.min(self.largest);
+        let cap = self.pools.most(&need, run.fleet())?.min(self.pools.largest);
 
         let alpha = self.settings.alpha.unwrap_or(self.settings.prediction[0]);
         let plan = self.plans.of(id);
-        let wanted = plan.share(now, alpha, self.largest);
+        let wanted = plan.share(now, alpha, self.pools.largest);
         if cap < wanted.min(self.settings.min_cores) {
             return None;
         }
         let share = plan.share(now, alpha, cap);
         let terms = plan.terms(share, self.settings.price);
-        let (_, vm) = candidates.into_iter().filter(|&(available, _)| available >= share).min()?;
+        let vm = self.pools.tightest(share, &need, run.fleet())?;
 
         self.queue.pop_first();
         self.placements += 1;
-        let (pool, serial) = (self.pools[vm.index()], self.placements);
-        self.pool_use[pool] += share;
+        let (pool, serial) = (self.pools.of(vm), self.placements);
+        self.pools.take(vm, share, need.memory);
         self.holdings.insert(id, Holding { attempt: task.next_attempt(), vm, share, since: now, serial });
         if self.settings.top_up && share < wanted {
             self.short.insert((pool, serial), (id, wanted));
@@ -123,7 +96,7 @@ impl MinPayment {
         while let Some(&pool) = self.released.last() {
             let gain = |(&key, &(id, wanted)): (&(usize, u64), &(TaskId, Cpu))| {
                 let holding = self.holdings[&id];
-                let more = self.available(holding.vm, run.fleet().vm(holding.vm)).min(wanted - holding.share);
+                let more = self.pools.available(holding.vm, run.fleet().vm(holding.vm)).min(wanted - holding.share);
                 (more > Cpu::ZERO).then_some((key, id, wanted, more))
             };
             let Some((key, id, wanted, more)) = self.short.range((pool, 0)..(pool + 1, 0)).find_map(gain) else {
@@ -132,8 +105,8 @@ impl MinPayment {
             };
             let holding = self.bill_until(id, run.now())?;
             holding.share += more;
-            let Holding { attempt, share, .. } = *holding;
-            self.pool_use[pool] += more;
+            let Holding { attempt, vm, share, .. } = *holding;
+            self.pools.top_up(vm, more);
             if share == wanted {
                 self.short.remove(&key);
             }
@@ -151,12 +124,13 @@ impl MinPayment {
         Some(holding)
     }
 
-    fn vacate(&mut self, id: TaskId, now: Time) {
+    fn vacate(&mut self, task: &TaskView<'_>) {
+        let (id, now) = (task.id(), task.now());
         if let Some(&mut Holding { vm, share, serial, .. }) = self.bill_until(id, now) {
-            let pool = self.pools[vm.index()];
+            let pool = self.pools.of(vm);
             self.holdings.remove(&id);
             self.short.remove(&(pool, serial));
-            self.pool_use[pool] -= share;
+            self.pools.give_back(vm, share, task.need().memory);
             self.released.push(pool);
         }
     }
@@ -181,13 +155,13 @@ impl Allocator for MinPayment {
     }
 
     fn decide(&mut self, run: &RunView<'_>) -> Result<Option<Decision>, PolicyError> {
-        self.meet_new_vms(run.fleet());
+        self.pools.meet_new_vms(run.fleet());
         let first = if self.settings.top_up_first { self.top_up(run) } else { None };
         Ok(first.or_else(|| self.place_first(run)).or_else(|| self.top_up(run)))
     }
 
     fn surcharge(&mut self, task: &TaskView<'_>, _: &Progress, finished: bool) -> Money {
-        self.vacate(task.id(), task.now());
+        self.vacate(task);
         if finished { self.plans.finish(task.id()) } else { Money::ZERO }
     }
 

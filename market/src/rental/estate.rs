@@ -1,13 +1,14 @@
 //! Which VMs can be had, which are held, and what they cost.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use gloudsim_engine::fleet::Fleet;
-use gloudsim_engine::policy::{Decision, PolicyError};
+use gloudsim_engine::policy::{Decision, PolicyError, TaskView};
 use gloudsim_engine::record::Charge;
 use gloudsim_engine::{Money, Time, VmId};
 
 use super::Rental;
+use super::rooms::Rooms;
 use crate::spot::{Ending, History, Lease};
 
 /// A group's market as the run has seen it so far. Its times are dates in the history.
@@ -35,16 +36,17 @@ impl Terms {
 /// A VM is rented from when it gets a task until it has none, or is revoked.
 pub(super) struct Estate {
     pub markets: Vec<Market>,
+    pub rooms: Rooms,
     /// For each VM, the position of its group.
     lots: Vec<Option<usize>>,
-    /// The VMs that are rented, with the run's time and the date of their launch.
-    leases: BTreeMap<VmId, (Time, Time, Terms)>,
+    /// For each VM that is rented, the run's time and the date of its launch.
+    leases: Vec<Option<(Time, Time, Terms)>>,
 }
 
 impl Estate {
     pub fn new(rental: &Rental) -> Estate {
-        let mut estate =
-            Estate { markets: vec![Market::default(); rental.lots.len()], lots: Vec::new(), leases: BTreeMap::new() };
+        let markets = vec![Market::default(); rental.lots.len()];
+        let mut estate = Estate { markets, rooms: Rooms::default(), lots: Vec::new(), leases: Vec::new() };
         (0..rental.lots.len()).for_each(|lot| estate.look(rental, lot, rental.calendar.start));
         estate
     }
@@ -81,6 +83,8 @@ impl Estate {
         for id in (self.lots.len()..fleet.vms().len()).map(|index| VmId(index as u32)) {
             let lot = rental.lots.iter().position(|lot| lot.name == fleet.vm(id).spec().group);
             self.lots.push(lot);
+            self.leases.push(None);
+            self.list(id);
             if let Some(market) = lot.map(|lot| &mut self.markets[lot]) {
                 market.vms.push(id);
                 decisions.extend((!market.open).then_some(Decision::Revoke(id)));
@@ -110,13 +114,23 @@ impl Estate {
         Ok(changed)
     }
 
-    pub fn rent(&mut self, rental: &Rental, vm: VmId, now: Time, terms: Terms) {
-        self.leases.entry(vm).or_insert((now, rental.calendar.date(now), terms));
+    /// VMs of no group are listed as one more.
+    fn list(&self, vm: VmId) {
+        self.rooms.set(vm, self.lot_of(vm).unwrap_or(self.markets.len()), self.leases[vm.index()].is_some());
+    }
+
+    /// Notes that `task` is placed on `vm`, which is rented from now if it was not.
+    pub fn rent(&mut self, rental: &Rental, vm: VmId, task: &TaskView<'_>, terms: Terms) {
+        self.rooms.take(vm, task.need().memory);
+        if self.leases[vm.index()].is_none() {
+            self.leases[vm.index()] = Some((task.now(), rental.calendar.date(task.now()), terms));
+            self.list(vm);
+        }
     }
 
     /// The date of a rented VM's launch.
     pub fn launch(&self, vm: VmId) -> Option<Time> {
-        self.leases.get(&vm).map(|&(_, date, _)| date)
+        self.leases[vm.index()].map(|(_, date, _)| date)
     }
 
     pub fn evict(&mut self, rental: &Rental, vm: VmId, date: Time) -> Option<Charge> {
@@ -128,12 +142,12 @@ impl Estate {
     }
 
     pub fn stop_all(&mut self, rental: &Rental, now: Time) -> Vec<Charge> {
-        let held: Vec<_> = self.leases.keys().copied().collect();
-        held.into_iter().filter_map(|vm| self.stop(rental, vm, now)).collect()
+        (0..self.leases.len() as u32).filter_map(|vm| self.stop(rental, VmId(vm), now)).collect()
     }
 
     fn end_lease(&mut self, rental: &Rental, vm: VmId, to: Time, end: Time, ending: Ending) -> Option<Charge> {
-        let (from, launch, terms) = self.leases.remove(&vm)?;
+        let (from, launch, terms) = self.leases[vm.index()].take()?;
+        self.list(vm);
         let lot = &rental.lots[self.lot_of(vm)?];
         let flat = terms.price.and_then(|price| History::new("", vec![(launch, price)]));
         let each = rental.billing.bill(flat.as_ref().unwrap_or(&lot.prices), Lease { launch, end, ending });

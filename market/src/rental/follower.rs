@@ -10,6 +10,7 @@ use super::Rental;
 use super::agenda::Agenda;
 use super::estate::Estate;
 use super::job::{Job, Next, Scene};
+use crate::sompi::Hourly;
 
 pub(super) struct Follower {
     costs: PlaceCosts,
@@ -19,12 +20,13 @@ pub(super) struct Follower {
     blocked: BTreeSet<(Time, TaskId)>,
     /// Tasks that have ended, and may still hold VMs.
     ended: BTreeSet<TaskId>,
+    forecasts: Vec<Hourly>,
 }
 
 impl Follower {
     pub fn new(costs: PlaceCosts) -> Follower {
-        let (blocked, ended) = Default::default();
-        Follower { costs, jobs: BTreeMap::new(), agenda: Agenda::default(), blocked, ended }
+        let (blocked, ended, forecasts) = Default::default();
+        Follower { costs, jobs: BTreeMap::new(), agenda: Agenda::default(), blocked, ended, forecasts }
     }
 
     pub fn observe(&mut self, rental: &Rental, task: &TaskView<'_>, what: Observation) {
@@ -59,7 +61,8 @@ impl Follower {
                 continue;
             };
             let task = run.task(id);
-            let next = job.step(&mut Scene { rental, estate, run, task: &task, out }, self.ended.contains(&id));
+            let mut scene = Scene { rental, estate, run, task: &task, out, forecasts: &mut self.forecasts };
+            let next = job.step(&mut scene, self.ended.contains(&id));
             let place = (task.release(), id);
             if matches!(next, Next::Blocked(_)) {
                 self.blocked.insert(place);

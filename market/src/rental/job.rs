@@ -10,7 +10,7 @@ use gloudsim_engine::{AttemptId, Rate, Span, Time, VmId};
 use super::Rental;
 use super::advice::{MARGIN, head_start, share};
 use super::estate::{Estate, Terms};
-use crate::sompi::{Course, FIRST_REVIEW, Machine, Piece, Plan, Planner, Replica, State, WAIT, next_review};
+use crate::sompi::{Course, FIRST_REVIEW, Hourly, Machine, Piece, Plan, Planner, Replica, State, WAIT, next_review};
 use crate::spot::{Bid, History, Past, UNAVAILABLE};
 
 /// What a job sees and acts on.
@@ -20,6 +20,8 @@ pub(super) struct Scene<'a, 'b> {
     pub run: &'a RunView<'b>,
     pub task: &'a TaskView<'b>,
     pub out: &'a mut VecDeque<Decision>,
+    /// For each circle group, the forecasts that all jobs share.
+    pub forecasts: &'a mut Vec<Hourly>,
 }
 
 impl Scene<'_, '_> {
@@ -32,9 +34,12 @@ impl Scene<'_, '_> {
     }
 
     fn free_vm(&self, lot: usize) -> Option<VmId> {
-        let fleet = self.run.fleet();
-        let idle = |vm: VmId| self.estate.launch(vm).is_none() && fleet.vm(vm).attempts().len() == 0;
-        self.estate.markets[lot].vms.iter().copied().find(|&vm| idle(vm) && fleet.fits(vm, &self.task.need()))
+        let (fleet, need) = (self.run.fleet(), self.task.need());
+        let idle = |vm: &VmId| fleet.vm(*vm).attempts().len() == 0;
+        // A VM that was revoked is no longer rented, and holds its attempt until that has stopped.
+        let free = |vm: &VmId| self.estate.launch(*vm).is_none() && idle(vm) && fleet.fits(*vm, &need);
+        let first = self.estate.rooms.first(lot, false, &need, fleet)?;
+        Some(first).filter(idle).or_else(|| self.estate.markets[lot].vms.iter().copied().find(free))
     }
 }
 
@@ -162,15 +167,22 @@ impl Job {
     }
 
     /// Puts a question to the planner. To it, a group whose VMs are all busy has an outage.
-    fn ask<T>(&self, scene: &Scene, question: impl FnOnce(&mut Planner, &[Past]) -> T) -> T {
+    fn ask<T>(&self, scene: &mut Scene, question: impl FnOnce(&mut Planner, &[Past]) -> T) -> T {
         let closed = History::new("", vec![(Time::ZERO, UNAVAILABLE)]).expect("it has a price");
-        let past = |&lot: &usize| {
+        let mut planner = Planner::new(&self.course.problem, self.course.method, self.course.settings);
+        let (mut pasts, mut real) = (Vec::new(), Vec::new());
+        for (group, &lot) in self.lots.iter().enumerate() {
             let own = self.seats.iter().any(|seat| scene.estate.lot_of(seat.vm) == Some(lot));
             let busy = scene.estate.markets[lot].open && !own && scene.free_vm(lot).is_none();
-            if busy { &closed } else { &scene.rental.lots[lot].prices }.until(scene.today())
-        };
-        let pasts: Vec<_> = self.lots.iter().map(past).collect();
-        question(&mut Planner::new(&self.course.problem, self.course.method, self.course.settings), &pasts)
+            pasts.push(if busy { &closed } else { &scene.rental.lots[lot].prices }.until(scene.today()));
+            real.extend((!busy).then_some(group));
+        }
+        // What is forecast of a pretended outage must not be kept.
+        scene.forecasts.resize_with(self.lots.len(), Hourly::default);
+        planner.swap_forecasts(scene.forecasts, &real);
+        let answer = question(&mut planner, &pasts);
+        planner.swap_forecasts(scene.forecasts, &real);
+        answer
     }
 
     fn state(&self, scene: &Scene, done: f64, replica: Option<&Replica>) -> State {
@@ -178,7 +190,7 @@ impl Job {
         State { now: scene.today(), deadline: self.course.plan.deadline, done, running }
     }
 
-    fn replan(&mut self, scene: &Scene, running: Option<&Replica>) {
+    fn replan(&mut self, scene: &mut Scene, running: Option<&Replica>) {
         let state = self.state(scene, scene.saved(), running);
         self.course.plan = self.ask(scene, |planner, pasts| planner.plan(&state, pasts));
         (self.unused, self.began) = (true, None);
@@ -224,7 +236,7 @@ impl Job {
         let vm = scene.free_vm(lot).filter(|_| eviction != Some(today))?;
         let machine = replica.as_ref().map_or(&self.course.plan.fallback, |replica| &replica.machine);
         let price = replica.is_none().then_some(machine.on_demand);
-        scene.estate.rent(scene.rental, vm, scene.run.now(), Terms { instances: machine.instances, price });
+        scene.estate.rent(scene.rental, vm, scene.task, Terms { instances: machine.instances, price });
         let rate = self.rates[self.course.problem.machines.iter().position(|listed| listed == machine)?];
         scene.out.push_back(Decision::Place(scene.task.id(), Grant { rate, ..Grant::as_asked(scene.task, vm) }, None));
         let attempt = scene.task.next_attempt();

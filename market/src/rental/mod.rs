@@ -9,6 +9,7 @@ mod estate;
 mod follower;
 mod job;
 mod renter;
+mod rooms;
 
 use gloudsim_engine::{Money, Rate, Span, Time};
 

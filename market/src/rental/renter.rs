@@ -1,5 +1,6 @@
 //! The allocator of a run on rented VMs.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use gloudsim_engine::fleet::{Fleet, Need};
@@ -16,6 +17,7 @@ use super::advice::{Advice, Adviser};
 use super::agenda::Agenda;
 use super::estate::{Estate, Terms};
 use super::follower::Follower;
+use super::rooms::Rooms;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
@@ -43,30 +45,42 @@ pub struct Renter {
     copying: Option<TaskId>,
     /// VMs that may have no task left.
     vacated: Vec<VmId>,
+    /// The last VMs that were found large enough for a task, outside the fallback and in it.
+    large_enough: [Cell<usize>; 2],
 }
 
 /// The scenario's placement, kept off the fallback group.
-struct Sparing(Box<dyn PlacementPolicy>, String);
+struct Sparing {
+    placement: Box<dyn PlacementPolicy>,
+    rooms: Rooms,
+    fallback: String,
+    /// The positions of the other groups.
+    others: Vec<usize>,
+}
 
 impl PlacementPolicy for Sparing {
     fn place(&mut self, task: &TaskView<'_>, need: &Need, fleet: &Fleet) -> Result<Option<VmId>, PolicyError> {
-        let allowed = |vm: &VmId| fleet.vm(*vm).spec().group != self.1;
-        let chosen = self.0.place(task, need, fleet)?;
-        Ok(chosen
-            .and_then(|vm| Some(vm).filter(allowed).or_else(|| fleet.with_room(need).map(|(vm, _)| vm).find(allowed))))
+        let chosen = self.placement.place(task, need, fleet)?;
+        if chosen.is_none_or(|vm| fleet.vm(vm).spec().group != self.fallback) {
+            return Ok(chosen);
+        }
+        let firsts = |&lot: &usize| [true, false].map(|rented| self.rooms.first(lot, rented, need, fleet));
+        Ok(self.others.iter().flat_map(firsts).flatten().min())
     }
 }
 
 impl Renter {
     /// Stands in front of the queue and placement that the scenario names.
     pub fn new(rental: Rental, setup: &Setup) -> Result<Renter, PolicyError> {
-        let mut placement = placement_policy(setup)?;
+        let (mut placement, estate) = (placement_policy(setup)?, Estate::new(&rental));
         if let Some(fallback) = rental.fallback {
-            placement = Box::new(Sparing(placement, rental.lots[fallback].name.clone()));
+            let others = (0..=rental.lots.len()).filter(|&lot| lot != fallback).collect();
+            let (rooms, fallback) = (estate.rooms.clone(), rental.lots[fallback].name.clone());
+            placement = Box::new(Sparing { placement, rooms, fallback, others });
         }
         Ok(Renter {
             queue: Queued::new(queue_policy(setup)?, placement),
-            estate: Estate::new(&rental),
+            estate,
             adviser: Adviser::new(&rental, setup.costs.stores[0].clone()),
             follower: rental.course.is_some().then(|| Follower::new(setup.costs.stores[0].clone())),
             rental,
@@ -77,6 +91,7 @@ impl Renter {
             waiting: BTreeSet::new(),
             copying: None,
             vacated: Vec::new(),
+            large_enough: Default::default(),
         })
     }
 
@@ -127,12 +142,11 @@ impl Renter {
 
     /// A VM of `lot` with room, a rented one if it can be.
     fn room_in(&self, lot: usize, task: &TaskView<'_>, fleet: &Fleet) -> Option<VmId> {
-        let with_room = self.estate.markets[lot].vms.iter().copied().filter(|&vm| fleet.fits(vm, &task.need()));
-        with_room.min_by_key(|&vm| self.estate.launch(vm).is_none())
+        [true, false].into_iter().find_map(|rented| self.estate.rooms.first(lot, rented, &task.need(), fleet))
     }
 
     fn place(&mut self, task: &TaskView<'_>, vm: VmId) -> Decision {
-        self.estate.rent(&self.rental, vm, task.now(), Terms::PLAIN);
+        self.estate.rent(&self.rental, vm, task, Terms::PLAIN);
         let rate = self.estate.lot_of(vm).map_or(Rate::FULL, |lot| self.rental.lots[lot].speed);
         Decision::Place(task.id(), Grant { rate, ..Grant::as_asked(task, vm) }, None)
     }
@@ -163,17 +177,22 @@ impl Allocator for Renter {
         let need = task.need();
         let Some(fallback) = self.rental.fallback else { return fleet.could_hold(&need) };
         let fits = |on_fallback: bool| {
-            let mut specs = fleet.vms().map(|(_, vm)| vm.spec());
-            specs.any(|spec| {
+            let holds = |&vm: &usize| {
+                let spec = fleet.vm(VmId(vm as u32)).spec();
                 (spec.group == self.rental.lots[fallback].name) == on_fallback
                     && spec.memory.unwrap_or(Memory::UNLIMITED) >= need.memory
                     && spec.cores.unwrap_or(Cpu::UNLIMITED) >= need.cpu
-            })
+            };
+            let last = &self.large_enough[usize::from(on_fallback)];
+            (last.get()..fleet.vms().len()).chain(0..last.get()).find(holds).map(|vm| last.set(vm)).is_some()
         };
         fits(true) && (self.follower.is_some() || fits(false))
     }
 
     fn observe(&mut self, task: &TaskView<'_>, what: Observation) -> Result<(), PolicyError> {
+        if let Observation::Vacated(_, vm, _) = what {
+            self.estate.rooms.give_back(vm, task.need().memory);
+        }
         if let Some(follower) = &mut self.follower {
             follower.observe(&self.rental, task, what);
             return Ok(());

@@ -6,7 +6,7 @@ use gloudsim_engine::{Money, Span, Time};
 
 use super::problem::hours;
 use super::{Method, rules};
-use crate::spot::{Bid, Law, Past, UNAVAILABLE, spaced_starts};
+use crate::spot::{Bid, Fits, HOUR, Law, Past, UNAVAILABLE, spaced_starts};
 
 /// The paper's bid that is always met.
 pub const NO_LIMIT: Money = Money::whole(999);
@@ -61,6 +61,24 @@ impl Forecast {
             present if present > SPIKE * self.recent => present,
             present => PRESENT * present + (1.0 - PRESENT) * self.recent,
         }
+    }
+}
+
+/// The forecasts for one group, each from what was known at the start of an hour.
+#[derive(Debug)]
+pub struct Hourly(Fits<Forecasts>);
+
+impl Default for Hourly {
+    fn default() -> Hourly {
+        Hourly(Fits::every(HOUR))
+    }
+}
+
+impl Hourly {
+    /// Those that hold at `now`, and the start of their hour.
+    pub fn at(&mut self, now: Time) -> (&mut Forecasts, Time) {
+        let known = self.0.start(now);
+        (self.0.get(known, |_| Forecasts::default()), known)
     }
 }
 

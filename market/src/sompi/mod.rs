@@ -19,6 +19,7 @@ mod search;
 mod uniform;
 
 pub use course::Course;
+pub(crate) use forecast::Hourly;
 pub use forecast::NO_LIMIT;
 pub use method::{Method, Settings};
 pub(crate) use moves::{FIRST_REVIEW, WAIT, next_review};

@@ -3,13 +3,13 @@
 use gloudsim_engine::policy::formulas::daly;
 use gloudsim_engine::{Money, Span, Time};
 
-use super::forecast::{Forecast, Forecasts, LEVELS, NO_LIMIT};
+use super::forecast::{Forecast, Forecasts, Hourly, LEVELS, NO_LIMIT};
 use super::model::{Odds, OnDemand, Schedule, estimate};
 use super::moves::WAIT;
 use super::plan::Limits;
 use super::problem::hours;
 use super::{Machine, Method, PLAN_FORMAT, Plan, Problem, Replica, Settings, rules, search};
-use crate::spot::{Bid, Fits, HOUR, Past};
+use crate::spot::{Bid, HOUR, Past};
 
 /// The steps into which the model cuts a window's work.
 const STEPS: usize = 60;
@@ -41,7 +41,8 @@ pub struct Planner<'a> {
     problem: &'a Problem,
     method: Method,
     settings: Settings,
-    forecasts: Fits<Vec<Forecasts>>,
+    /// For each group.
+    forecasts: Vec<Hourly>,
 }
 
 impl<'a> Planner<'a> {
@@ -51,7 +52,7 @@ impl<'a> Planner<'a> {
         if !method.reacts() {
             settings.notice = Span::ZERO;
         }
-        Planner { problem, method, settings, forecasts: Fits::every(HOUR) }
+        Planner { problem, method, settings, forecasts: problem.groups.iter().map(|_| Hourly::default()).collect() }
     }
 
     /// What it plans for.
@@ -104,8 +105,12 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn forecasts(&mut self, pasts: &[Past], group: usize) -> (&mut Forecasts, Time) {
-        let known = self.forecasts.start(pasts[group].now());
-        (&mut self.forecasts.get(known, |_| pasts.iter().map(|_| Forecasts::default()).collect())[group], known)
+        self.forecasts[group].at(pasts[group].now())
+    }
+
+    /// Exchanges its forecasts for `groups` with those of another planner that has the same method and settings.
+    pub(crate) fn swap_forecasts(&mut self, others: &mut [Hourly], groups: &[usize]) {
+        groups.iter().for_each(|&group| std::mem::swap(&mut self.forecasts[group], &mut others[group]));
     }
 
     pub(super) fn forecast(&mut self, pasts: &[Past], group: usize, bid: Money) -> Option<&Forecast> {
