@@ -80,6 +80,8 @@ fn files_as_users_have_them() {
     ] {
         assert_eq!(rows(&load(&[("slice.csv", &text)])), KEPT, "{text}");
     }
+    let joined = [gzip(csv(&EVENTS[..14])), gzip(""), gzip(csv(&EVENTS[14..]))].concat();
+    assert_eq!(rows(&load(&[("joined.gz", joined)])), KEPT);
     let loaded =
         load(&[("b.gz", gzip(csv(&EVENTS[..14]))), ("a", csv(&EVENTS[14..]).into()), ("README", "hello".into())]);
     assert_eq!((rows(&loaded).as_str(), loaded.inputs.len(), loaded.report.notes.len()), (KEPT, 2, 0));
@@ -95,6 +97,10 @@ fn damage_is_never_read_in_silence() {
     let packed = gzip(&early);
     assert_refused(&[("a.csv.gz", &packed[..packed.len() - 9])], "cut off");
     assert_refused(&[("a.gz", &packed[..packed.len() - 9]), ("b.gz", &gzip(&late))], "cut off");
+    let mut wrong_sum = packed.clone();
+    wrong_sum[packed.len() - 6] ^= 1;
+    assert_refused(&[("a.csv.gz", wrong_sum)], "damaged");
+    assert_refused(&[("a.csv.gz", [&packed, late.as_bytes()].concat())], "damaged");
     assert_refused(&[("a.csv", &early[..early.len() - 20])], "line 14");
     assert_refused(&[("a.csv", early.replacen(",0,user", ",x,user", 1))], "line 1: ");
     assert_refused(&[("a.csv", early.replace(",5,user", ",9,user"))], "line 8: `event_type` is \"9\"");

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
+use sirocco::inflate;
 
 use crate::TraceError;
 
@@ -37,8 +37,32 @@ pub(crate) fn open(path: &Path) -> Result<Box<dyn Read + Send>, TraceError> {
         return Err(TraceError::bad(path, advice));
     }
     let bytes: Box<dyn Read + Send> =
-        if start.starts_with(b"\x1f\x8b") { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        if start.starts_with(b"\x1f\x8b") { Box::new(Gunzip::new(file)) } else { Box::new(file) };
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+}
+
+/// Inflates each member of a gzip file in turn, as files that were joined have several.
+struct Gunzip(Option<inflate::Reader<BufReader<File>>>);
+
+impl Gunzip {
+    fn new(file: BufReader<File>) -> Gunzip {
+        Gunzip(Some(inflate::Reader::new(sirocco::Format::Gzip, file)))
+    }
+}
+
+impl Read for Gunzip {
+    fn read(&mut self, text: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = self.0.as_mut().filter(|_| !text.is_empty()) {
+            let read = member.read(text)?;
+            if read > 0 || member.get_mut().fill_buf()?.is_empty() {
+                return Ok(read);
+            }
+            if let Some(ended) = self.0.take() {
+                *self = Gunzip::new(ended.into_inner());
+            }
+        }
+        Ok(0)
+    }
 }
 
 /// Explains an error from the reader that [`open`] returned.

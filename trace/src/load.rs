@@ -90,11 +90,11 @@ impl Import<'_> {
     }
 
     /// [`pipeline::in_order`] over some of the files, with progress.
-    pub(crate) fn read<B: Send, E: From<TraceError>>(
+    pub(crate) fn read<B: Send + Default, E: Send + From<TraceError>>(
         &self,
         sources: &[&Source],
         read: impl Fn(&Source, &Outlet<B>) -> Result<(), TraceError> + Sync,
-        mut take: impl FnMut(&Source, B) -> Result<(), E>,
+        mut take: impl FnMut(&Source, &mut B) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let read = |source: &&Source, out: &Outlet<B>| {
             read(source, out)?;

@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use sirocco::deflate::{Level, Writer};
+
 use crate::TraceError;
 
 /// Has `write` fill a temporary file, which then takes the place of `path`. Missing folders are made.
@@ -19,4 +21,9 @@ pub(crate) fn write_atomically(path: &Path, write: impl FnOnce(&File) -> io::Res
         Ok(())
     };
     replace().map_err(|error| TraceError::io(path, error))
+}
+
+/// Gzips what is written to a file, quickly rather than tightly. It must be finished.
+pub(crate) fn gzip(file: &File) -> Writer<&File> {
+    Writer::new(sirocco::Format::Gzip, Level::new(2), file)
 }

@@ -23,6 +23,15 @@ pub(crate) const LAYOUT: Layout = Layout {
     ],
     shapes: &["innnnnnnnnnnnnnnnn"],
 };
+const JOB_NUMBER: usize = 0;
+const SUBMIT_TIME: usize = 1;
+const RUN_TIME: usize = 2;
+const ALLOCATED_PROCESSORS: usize = 3;
+const USED_MEMORY: usize = 4;
+const REQUESTED_PROCESSORS: usize = 5;
+const REQUESTED_MEMORY: usize = 6;
+const STATUS: usize = 7;
+const PRECEDING_JOB: usize = 8;
 
 pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<Workload, TraceError> {
     let mut builder = WorkloadBuilder::default();
@@ -32,7 +41,7 @@ pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<W
         while let Some(row) = table.next_row()? {
             report.rows += 1;
             if let Some(task) = read_job(&row, report)? {
-                builder.push(&JobName::Number(row.get("job_number")?), task).map_err(|error| row.error(error))?;
+                builder.push(&JobName::Number(row.get(JOB_NUMBER)?), task).map_err(|error| row.error(error))?;
                 places.push((&source.path, row.line()));
             }
         }
@@ -51,7 +60,7 @@ pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<W
 }
 
 fn read_job(row: &Row<'_>, report: &mut ImportReport) -> Result<Option<NewTask<'static>>, TraceError> {
-    let known = |column: &str| match row.get(column)? {
+    let known = |column: usize| match row.get(column)? {
         Signed(-1.0) => Ok(None),
         Signed(number) if number < 0.0 => Err(row.field_error(column, "expected 0 or more, or -1 for unknown")),
         Signed(number) => Ok(Some(number)),
@@ -60,9 +69,9 @@ fn read_job(row: &Row<'_>, report: &mut ImportReport) -> Result<Option<NewTask<'
         let (used, requested) = (known(used)?, known(requested)?);
         Ok::<_, TraceError>(used.filter(|&amount| amount > 0.0).or(requested))
     };
-    let (submit, length, status) = (known("submit_time")?, known("run_time")?, known("status")?);
-    let processors = positive("allocated_processors", "requested_processors")?;
-    let kilobytes = positive("used_memory", "requested_memory")?;
+    let (submit, length, status) = (known(SUBMIT_TIME)?, known(RUN_TIME)?, known(STATUS)?);
+    let processors = positive(ALLOCATED_PROCESSORS, REQUESTED_PROCESSORS)?;
+    let kilobytes = positive(USED_MEMORY, REQUESTED_MEMORY)?;
     // A job that was swapped out has a line for each stretch, after one that sums them up.
     if matches!(status, Some(2.0 | 3.0 | 4.0)) {
         report.count("lines for a stretch of a job, ignored", 1);
@@ -75,14 +84,14 @@ fn read_job(row: &Row<'_>, report: &mut ImportReport) -> Result<Option<NewTask<'
     report.count("kept jobs of unknown processor count, which is taken as 1", processors.is_none().into());
     report.count("kept jobs of unknown memory, which is taken as 0", kilobytes.is_none().into());
     report.count("kept jobs that failed or were cancelled", matches!(status, Some(0.0 | 5.0)).into());
-    let follows = known("preceding_job")?.is_some_and(|job| job > 0.0);
+    let follows = known(PRECEDING_JOB)?.is_some_and(|job| job > 0.0);
     report.count("kept jobs that follow another job in the log, and not in the workload", follows.into());
     let processors = processors.unwrap_or(1.0);
     let memory = kilobytes.unwrap_or(0.0) * processors / 1024.0;
     Ok(Some(NewTask {
-        submit: Time::try_from_f64(submit).map_err(|error| row.field_error("submit_time", error))?,
-        length: Work::try_from_f64(length).map_err(|error| row.field_error("run_time", error))?,
-        cpu: Cpu::try_from_f64(processors).map_err(|error| row.field_error("allocated_processors", error))?,
+        submit: Time::try_from_f64(submit).map_err(|error| row.field_error(SUBMIT_TIME, error))?,
+        length: Work::try_from_f64(length).map_err(|error| row.field_error(RUN_TIME, error))?,
+        cpu: Cpu::try_from_f64(processors).map_err(|error| row.field_error(ALLOCATED_PROCESSORS, error))?,
         memory: Memory::try_from_f64(memory).map_err(|error| row.error(format!("memory in MiB: {error}")))?,
         ..NewTask::default()
     }))

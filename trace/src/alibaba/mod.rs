@@ -144,7 +144,7 @@ pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<W
     let mut stages = Vec::new();
     import.read(&sources, read, |source, entries| {
         let position = sources.iter().position(|other| other.path == source.path).unwrap_or_default() as u32;
-        stages.extend(entries.into_iter().map(|entry| Stage { entry, source: position, instances: None }));
+        stages.extend(entries.drain(..).map(|entry| Stage { entry, source: position, instances: None }));
         if stages.len() > MAX_TASKS {
             return Err(TraceError::bad(&source.path, format!("a workload holds at most {MAX_TASKS} tasks")));
         }

@@ -7,6 +7,7 @@ use gloudsim_engine::{Cpu, Memory, Time, Work};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{CPU, LAYOUT, MEMORY, PRIORITY, SUBMIT, TASK, csv, parquet_read};
+use crate::pipeline::Outlet;
 use crate::source::{Encoding, Source};
 use crate::{ImportReport, TraceError, parts, pipeline};
 
@@ -50,6 +51,18 @@ pub(super) struct Batch {
     pub(super) rows: Vec<TaskRow>,
     pub(super) failures: Vec<Failure>,
     pub(super) after: Vec<u64>,
+}
+
+impl Batch {
+    /// Hands it on, and starts again with no rows.
+    pub(super) fn send(&mut self, out: &Outlet<Batch>) -> Result<(), TraceError> {
+        *self = out.send(std::mem::take(self))?;
+        self.jobs.clear();
+        self.rows.clear();
+        self.failures.clear();
+        self.after.clear();
+        Ok(())
+    }
 }
 
 /// Reads one or more workload files as one table.
@@ -146,7 +159,7 @@ struct Assembly {
 }
 
 impl Assembly {
-    fn add(&mut self, batch: Batch) -> Result<(), Fault> {
+    fn add(&mut self, batch: &Batch) -> Result<(), Fault> {
         let (mut failures, mut after) = (&batch.failures[..], &batch.after[..]);
         for (job, row) in batch.jobs.iter().zip(&batch.rows) {
             let TaskRow { given, mut number, submit, length, memory, cpu, priority, .. } = *row;

@@ -2,9 +2,12 @@
 
 use std::borrow::Borrow;
 use std::io::{self, Write};
+use std::ops::Range;
 
+use gloudsim_engine::TaskId;
 use gloudsim_engine::units::write_millionths;
-use gloudsim_engine::workload::Workload;
+use gloudsim_engine::workload::{JobName, Workload};
+use rayon::prelude::*;
 
 use super::assembly::{Batch, TaskRow};
 use super::summary::{self, Summaries};
@@ -13,6 +16,10 @@ use crate::TraceError;
 use crate::pipeline::{BATCH_ROWS, Outlet};
 use crate::source::Source;
 use crate::table::Notation;
+
+/// The rows that one thread writes, and the blocks of those that are held at once.
+const BLOCK_ROWS: usize = 1 << 13;
+const BLOCKS_AT_ONCE: usize = 16;
 
 pub(super) fn read(source: &Source, out: &Outlet<Batch>) -> Result<(), TraceError> {
     let mut table = source.table()?;
@@ -23,28 +30,36 @@ pub(super) fn read(source: &Source, out: &Outlet<Batch>) -> Result<(), TraceErro
     let mut summaries = Summaries::default();
     while let Some(row) = table.next_row()? {
         let name = row.bytes(JOB);
-        batch.jobs.push(fields::read_csv_job(name).map_err(|problem| row.field_error(JOB, problem))?);
+        let job = match row.plain(JOB).filter(|_| !name.starts_with(b"0")) {
+            Some(number) => JobName::Number(number),
+            None => fields::read_csv_job(name).map_err(|problem| row.field_error(JOB, problem))?,
+        };
         let mut task = TaskRow { length: row.get(LENGTH)?, ..TaskRow::default() };
-        if summaries.is_summary(row.line(), name, task.length) {
+        if summaries.is_summary(row.line(), if let JobName::Text(_) = job { name } else { b"" }, task.length) {
             return Err(row.error(summary::PROBLEM));
         }
+        batch.jobs.push(job);
         task.number = task.note(TASK, numbered.then(|| row.get(TASK)).transpose()?);
         task.submit = task.note(SUBMIT, row.optional(SUBMIT)?);
         task.memory = task.note(MEMORY, row.optional(MEMORY)?);
         task.cpu = task.note(CPU, row.optional(CPU)?);
         task.priority = task.note(PRIORITY, row.optional(PRIORITY)?);
-        task.failures = fields::read_failures(row.bytes(FAILURES), &offsets, &mut batch.failures)
-            .map_err(|problem| row.field_error(FAILURES, problem))?;
-        task.after = fields::read_after(row.bytes(AFTER), &mut batch.after)
-            .map_err(|problem| row.field_error(AFTER, problem))?;
+        if let text @ [_, ..] = row.bytes(FAILURES) {
+            let failures = fields::read_failures(text, &offsets, &mut batch.failures);
+            task.failures = failures.map_err(|problem| row.field_error(FAILURES, problem))?;
+        }
+        if let text @ [_, ..] = row.bytes(AFTER) {
+            task.after =
+                fields::read_after(text, &mut batch.after).map_err(|problem| row.field_error(AFTER, problem))?;
+        }
         batch.rows.push(task);
         if batch.rows.len() == BATCH_ROWS {
-            out.send(std::mem::take(&mut batch))?;
+            batch.send(out)?;
         }
     }
     match summaries.foot() {
         Some(line) => Err(TraceError::at(&source.path, line, summary::PROBLEM)),
-        None => out.send(batch),
+        None => batch.send(out),
     }
 }
 
@@ -57,14 +72,22 @@ pub(super) fn line_of(source: &Source, index: usize) -> Result<u64, TraceError> 
     Ok(table.next_row()?.map_or(0, |row| row.line()))
 }
 
-pub(super) fn write(mut pieces: impl Iterator<Item = impl Borrow<Workload>>, mut file: impl Write) -> io::Result<()> {
+pub(super) fn write(pieces: impl Iterator<Item = impl Borrow<Workload>>, mut file: impl Write) -> io::Result<()> {
     writeln!(file, "{}", LAYOUT.columns.iter().map(|column| column.name).collect::<Vec<_>>().join(","))?;
-    pieces.try_for_each(|piece| write_rows(piece.borrow(), &mut file))
+    for piece in pieces {
+        let workload = piece.borrow();
+        for blocks in super::blocks(workload, BLOCK_ROWS).chunks(BLOCKS_AT_ONCE) {
+            let texts: Vec<_> = blocks.par_iter().map(|rows| text(workload, rows)).collect();
+            texts.iter().try_for_each(|text| file.write_all(text))?;
+        }
+    }
+    Ok(())
 }
 
-fn write_rows(workload: &Workload, mut file: impl Write) -> io::Result<()> {
-    let mut out = Vec::new();
-    for (id, task) in workload.task_ids().zip(workload.tasks()) {
+fn text(workload: &Workload, rows: &Range<usize>) -> Vec<u8> {
+    let mut out = Vec::with_capacity(64 * rows.len());
+    for id in rows.clone().map(|row| TaskId(row as u32)) {
+        let task = workload.task(id);
         fields::write_job(workload.job_name(task.job), &mut out);
         out.push(b',');
         fields::write_integer(task.number, &mut out);
@@ -79,10 +102,6 @@ fn write_rows(workload: &Workload, mut file: impl Write) -> io::Result<()> {
         out.push(b',');
         fields::write_after(workload, id, &mut out);
         out.push(b'\n');
-        if out.len() >= 1 << 18 {
-            file.write_all(&out)?;
-            out.clear();
-        }
     }
-    file.write_all(&out)
+    out
 }

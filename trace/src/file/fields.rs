@@ -57,7 +57,7 @@ pub(super) fn write_integer(number: u64, out: &mut Vec<u8>) {
 /// The items of a list, which may stand in brackets as Python prints it.
 fn items(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let text = if is_missing(text) { &[] } else { text };
-    let words = text.split(|byte| byte.is_ascii_whitespace() || b";|[]'".contains(byte));
+    let words = text.split(|byte| byte.is_ascii_whitespace() || matches!(byte, b';' | b'|' | b'[' | b']' | b'\''));
     words.map(|word| word.strip_suffix(b",").unwrap_or(word)).filter(|word| !word.is_empty())
 }
 

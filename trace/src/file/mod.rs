@@ -9,6 +9,7 @@ mod parquet_write;
 mod summary;
 
 use std::borrow::Borrow;
+use std::ops::Range;
 use std::path::Path;
 
 pub(crate) use assembly::read;
@@ -78,10 +79,16 @@ pub(crate) fn save_pieces(pieces: impl Iterator<Item = impl Borrow<Workload>>, p
     output::write_atomically(path, |file| match form {
         FileForm::Csv => csv::write(pieces, file),
         FileForm::GzippedCsv => {
-            let mut gzip = flate2::write::GzEncoder::new(file, flate2::Compression::new(3));
+            let mut gzip = output::gzip(file);
             csv::write(pieces, &mut gzip)?;
-            gzip.try_finish()
+            gzip.finish().map(drop)
         }
         FileForm::Parquet => Ok(parquet_write::write(pieces, file)?),
     })
+}
+
+/// The rows of a workload in blocks of a size.
+fn blocks(workload: &Workload, rows: usize) -> Vec<Range<usize>> {
+    let tasks = workload.tasks().len();
+    (0..tasks).step_by(rows).map(|start| start..tasks.min(start + rows)).collect()
 }

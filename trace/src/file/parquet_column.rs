@@ -18,7 +18,7 @@ pub(super) enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn float(self, notation: &Notation) -> Result<Option<f64>, String> {
         match self {
             Cell::Integer(number) => Ok(Some(i64::try_from(number).map_or(f64::MAX, |number| number as f64))),
@@ -28,7 +28,7 @@ impl<'a> Cell<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn integer(self, notation: &Notation) -> Result<Option<u64>, String> {
         let number = match self {
             Cell::Integer(number) => u64::try_from(number).ok(),

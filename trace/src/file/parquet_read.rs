@@ -6,15 +6,15 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
+use gloudsim_engine::Span;
 use gloudsim_engine::workload::{JobName, MAX_TASKS};
-use gloudsim_engine::{Cpu, Memory, Span, Time, Work};
 use parquet::column::reader::get_column_reader;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::assembly::{Batch, TaskRow};
 use super::parquet_column::{Cell, Cells, Trouble, refusal};
-use super::{AFTER, FAILURES, JOB, LAYOUT, LENGTH, MEMORY, PRIORITY, SUBMIT, TASK};
+use super::{AFTER, CPU, FAILURES, JOB, LAYOUT, LENGTH, MEMORY, PRIORITY, SUBMIT, TASK};
 use super::{VERSION, VERSION_KEY, fields};
 use crate::error::quoted;
 use crate::pipeline::{BATCH_ROWS, Outlet};
@@ -111,10 +111,11 @@ impl ParquetFile {
     }
 
     pub(super) fn read(&self, run: &Range<usize>, out: &Outlet<Batch>) -> Result<(), TraceError> {
-        guarded(&self.path, || run.clone().try_for_each(|group| self.read_group(group, out)))
+        let mut batch = Batch::default();
+        guarded(&self.path, || run.clone().try_for_each(|group| self.read_group(group, &mut batch, out)))
     }
 
-    fn read_group(&self, group: usize, out: &Outlet<Batch>) -> Result<(), TraceError> {
+    fn read_group(&self, group: usize, batch: &mut Batch, out: &Outlet<Batch>) -> Result<(), TraceError> {
         // Its own descriptor, since the library seeks in it.
         let file = Arc::new(input::open_raw(&self.path)?);
         let (start, end) = (self.starts[group], self.starts[group + 1]);
@@ -128,10 +129,9 @@ impl ParquetFile {
         }
         for first in (start..end).step_by(BATCH_ROWS) {
             let rows = BATCH_ROWS.min(end - first);
-            let mut batch =
-                Batch { jobs: Vec::with_capacity(rows), rows: vec![TaskRow::default(); rows], ..Batch::default() };
+            batch.rows.resize(rows, TaskRow::default());
             for (column, cells) in &mut columns {
-                fill(&mut batch, *column, cells).map_err(|trouble| match trouble {
+                fill(batch, *column, cells).map_err(|trouble| match trouble {
                     Trouble::File(problem) => damaged(&self.path, problem),
                     Trouble::Value(row, text, problem) => {
                         let (name, text) = (LAYOUT.columns[*column].name, quoted(&text));
@@ -140,7 +140,7 @@ impl ParquetFile {
                     }
                 })?;
             }
-            out.send(batch)?;
+            batch.send(out)?;
         }
         Ok(())
     }
@@ -151,40 +151,42 @@ fn fill(batch: &mut Batch, column: usize, cells: &mut Cells) -> Result<(), Troub
     let Batch { jobs, rows, failures, after } = batch;
     let (count, notation) = (rows.len(), Notation::default());
     match column {
-        JOB => cells.visit(count, |row, cell| {
-            if row == jobs.len() {
-                jobs.push(match cell {
-                    Cell::Text(text) => fields::read_job(text)?,
-                    _ => JobName::Number(cell.integer(&notation)?.unwrap_or_default()),
-                });
-            }
-            Ok(())
-        }),
-        TASK => cells.visit(count, |row, cell| {
-            cell.integer(&notation).map(|number| rows[row].number = rows[row].note(TASK, number))
-        }),
-        PRIORITY => cells.visit(count, |row, cell| {
-            let priority = rows[row].note(PRIORITY, cell.integer(&notation)?).try_into();
-            rows[row].priority = priority.map_err(|_| format!("expected at most {}", u32::MAX))?;
-            Ok(())
-        }),
+        JOB => cells.visit(
+            count,
+            #[inline(always)]
+            |row, cell| {
+                if row == jobs.len() {
+                    jobs.push(match cell {
+                        Cell::Text(text) => fields::read_job(text)?,
+                        _ => JobName::Number(cell.integer(&notation)?.unwrap_or_default()),
+                    });
+                }
+                Ok(())
+            },
+        ),
+        TASK => cells.visit(
+            count,
+            #[inline(always)]
+            |row, cell| cell.integer(&notation).map(|number| rows[row].number = rows[row].note(TASK, number)),
+        ),
+        PRIORITY => cells.visit(
+            count,
+            #[inline(always)]
+            |row, cell| {
+                let priority = rows[row].note(PRIORITY, cell.integer(&notation)?).try_into();
+                rows[row].priority = priority.map_err(|_| format!("expected at most {}", u32::MAX))?;
+                Ok(())
+            },
+        ),
         FAILURES => cells.visit(count, |row, cell| {
             fields::read_failures(&cell.text(), &notation, failures).map(|added| rows[row].failures += added)
         }),
         AFTER => cells
             .visit(count, |row, cell| fields::read_after(&cell.text(), after).map(|added| rows[row].after += added)),
-        _ => cells.visit(count, |row, cell| {
-            let Some(number) = cell.float(&notation)? else { return Ok(()) };
-            let Span(millionths) = Span::try_from_f64(number).map_err(|error| error.to_string())?;
-            rows[row].given |= 1 << column;
-            match column {
-                SUBMIT => rows[row].submit = Time(millionths),
-                LENGTH => rows[row].length = Work(millionths),
-                MEMORY => rows[row].memory = Memory(millionths),
-                _ => rows[row].cpu = Cpu(millionths),
-            }
-            Ok(())
-        }),
+        SUBMIT => fill_amounts(rows, SUBMIT, cells, |row| &mut row.submit.0),
+        LENGTH => fill_amounts(rows, LENGTH, cells, |row| &mut row.length.0),
+        MEMORY => fill_amounts(rows, MEMORY, cells, |row| &mut row.memory.0),
+        _ => fill_amounts(rows, CPU, cells, |row| &mut row.cpu.0),
     }?;
     let empty = match column {
         JOB => Some(jobs.len()).filter(|&filled| filled < count),
@@ -192,4 +194,24 @@ fn fill(batch: &mut Batch, column: usize, cells: &mut Cells) -> Result<(), Troub
         _ => None,
     };
     empty.map_or(Ok(()), |row| Err(Trouble::Value(row, Vec::new(), "expected a value".into())))
+}
+
+/// Reads a column of times or sizes into the `millionths` of each row.
+fn fill_amounts(
+    rows: &mut [TaskRow],
+    column: usize,
+    cells: &mut Cells,
+    millionths: impl Fn(&mut TaskRow) -> &mut u64,
+) -> Result<(), Trouble> {
+    let notation = Notation::default();
+    cells.visit(
+        rows.len(),
+        #[inline(always)]
+        |row, cell| {
+            let Some(number) = cell.float(&notation)? else { return Ok(()) };
+            *millionths(&mut rows[row]) = Span::try_from_f64(number).map_err(|error| error.to_string())?.0;
+            rows[row].given |= 1 << column;
+            Ok(())
+        },
+    )
 }

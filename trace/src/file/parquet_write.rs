@@ -53,9 +53,7 @@ fn schema(workload: &Workload) -> Result<Type> {
 fn write_groups(workload: &Workload, writer: &mut SerializedFileWriter<&File>) -> Result<()> {
     let properties = writer.properties().clone();
     let columns = writer.schema_descr().columns().to_vec();
-    let tasks = workload.tasks().len();
-    let groups: Vec<_> = (0..tasks).step_by(GROUP_ROWS).map(|start| start..tasks.min(start + GROUP_ROWS)).collect();
-    for groups in groups.chunks(GROUPS_AT_ONCE) {
+    for groups in super::blocks(workload, GROUP_ROWS).chunks(GROUPS_AT_ONCE) {
         let encode_group = |rows: &Range<usize>| {
             let chunks = columns.par_iter().enumerate();
             chunks.map(|(index, column)| encode(workload, rows, index, column, &properties)).collect::<Result<Vec<_>>>()

@@ -8,6 +8,9 @@ use rustc_hash::FxHashMap;
 use super::event::{AFTER_WINDOW, Event, Step};
 use crate::{ImportReport, TraceError};
 
+/// The events whose tasks are fetched from memory together.
+const LOOKAHEAD: usize = 128;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Pending,
@@ -104,28 +107,32 @@ impl Tasks {
 
     /// Takes the next events. Returns false, and is then of no use, if one is earlier than its task's last.
     pub(super) fn apply(&mut self, events: &[Event]) -> Result<bool, TraceError> {
-        // Nearly every task is far from the last in memory. A first pass that only touches them lets the processor wait
-        // for many at once.
-        let mut jobs = Vec::with_capacity(events.len());
-        let mut touched = 0;
-        for event in events {
-            let job = *self.positions.entry(event.job).or_insert_with(|| {
-                self.jobs.push(Job { id: event.job, ..Job::default() });
-                self.jobs.len() - 1
-            });
-            touched ^=
-                self.jobs[job].tasks.get(event.task as usize).map_or(0, |task| task.last ^ u64::from(task.index));
-            jobs.push(job);
-        }
-        std::hint::black_box(touched);
-        if !jobs.into_iter().zip(events).all(|(job, event)| self.step(job, event)) {
-            return Ok(false);
+        // Nearly every task is far from the last in memory. A first pass asks for them, so that many come at once.
+        let mut jobs = [0; LOOKAHEAD];
+        for events in events.chunks(LOOKAHEAD) {
+            for (job, event) in jobs.iter_mut().zip(events) {
+                *job = match self.positions.get(&event.job) {
+                    Some(&job) => job,
+                    None => self.add_job(event.job),
+                };
+                prefetch(self.jobs[*job].tasks.as_ptr().wrapping_add(event.task as usize));
+            }
+            if !jobs.iter().zip(events).all(|(&job, event)| self.step(job, event)) {
+                return Ok(false);
+            }
         }
         self.events += events.len() as u64;
         if self.seen > MAX_TASKS {
             return Err(TraceError::Request(format!("the trace has more than {MAX_TASKS} tasks; import fewer parts")));
         }
         Ok(true)
+    }
+
+    #[cold]
+    fn add_job(&mut self, id: u64) -> usize {
+        self.positions.insert(id, self.jobs.len());
+        self.jobs.push(Job { id, ..Job::default() });
+        self.jobs.len() - 1
     }
 
     #[inline]
@@ -271,6 +278,17 @@ impl Tasks {
             }
         }
         Ok(builder.finish()?)
+    }
+}
+
+/// Asks for the cache lines of a task that may not exist.
+#[inline(always)]
+fn prefetch(task: *const Task) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in [0, size_of::<Task>() - 1] {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it faults at no address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(task.cast::<i8>().wrapping_add(offset)) };
     }
 }
 

@@ -3,7 +3,7 @@
 use gloudsim_engine::units::MAX_UNITS;
 use gloudsim_engine::workload::FailureKind;
 
-use crate::table::{Notation, Value};
+use crate::table::{Notation, Plain, Value};
 
 /// The time that stands for "after the trace's window".
 pub(super) const AFTER_WINDOW: u64 = i64::MAX as u64;
@@ -102,6 +102,11 @@ impl Micros {
 }
 
 impl Value for Micros {
+    #[inline(always)]
+    fn plain(field: Plain<'_>, _: &Notation) -> Option<Micros> {
+        Micros::new(field.integer()?).ok()
+    }
+
     #[inline]
     fn read(text: &[u8], notation: &Notation) -> Result<Micros, String> {
         Micros::new(u64::read(text, notation)?)
@@ -112,19 +117,24 @@ impl Value for Micros {
 pub(super) struct Share(pub(super) f64);
 
 impl Share {
-    #[inline]
-    pub(super) fn new(share: f64) -> Result<Share, String> {
+    #[inline(always)]
+    pub(super) fn new(share: f64) -> Result<Share, &'static str> {
         if (0.0..=1000.0).contains(&share) {
             return Ok(Share(share));
         }
-        Err("expected a share of the largest machine, such as 0.05".into())
+        Err("expected a share of the largest machine, such as 0.05")
     }
 }
 
 impl Value for Share {
     #[inline(always)]
+    fn plain(field: Plain<'_>, notation: &Notation) -> Option<Share> {
+        Share::new(notation.plain(field)?).ok()
+    }
+
+    #[inline(always)]
     fn read(text: &[u8], notation: &Notation) -> Result<Share, String> {
-        Share::new(notation.signed(text)?)
+        Ok(Share::new(notation.signed(text)?)?)
     }
 }
 
@@ -139,6 +149,11 @@ impl Priority {
 }
 
 impl Value for Priority {
+    #[inline(always)]
+    fn plain(field: Plain<'_>, _: &Notation) -> Option<Priority> {
+        Priority::new(field.integer()?).ok()
+    }
+
     #[inline]
     fn read(text: &[u8], notation: &Notation) -> Result<Priority, String> {
         Priority::new(u64::read(text, notation)?)

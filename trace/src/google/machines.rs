@@ -61,7 +61,7 @@ pub fn machines(path: &Path, settings: &ImportSettings) -> Result<Machines, Trac
         Machines { specs: Vec::new(), changes: Vec::new(), inputs: parts::digests(&sources)?, warnings: Vec::new() };
     let mut events = Vec::new();
     pipeline::in_order(&sources, read, |_, batch| {
-        events.extend(batch.into_iter().filter(|event| event.time != AFTER_WINDOW));
+        events.extend(batch.drain(..).filter(|event| event.time != AFTER_WINDOW));
         Ok::<_, TraceError>(())
     })?;
     events.sort_by_key(|event| (event.machine, event.time));

@@ -14,7 +14,7 @@ use event::{Event, Repeats};
 
 use crate::TraceError;
 use crate::load::Import;
-use crate::pipeline::{BATCH_ROWS, Outlet};
+use crate::pipeline::Outlet;
 use crate::source::Source;
 
 type ReadEvents = fn(&Source, &Outlet<Vec<Event>>) -> Result<(), TraceError>;
@@ -28,17 +28,17 @@ fn replay_unordered(
     import: &Import<'_>,
     sources: &[&Source],
     read: ReadEvents,
-    mut see: impl FnMut(&Source, &[Event]),
+    mut see: impl FnMut(&Source, &[Event]) + Send,
 ) -> Result<(Tasks, Option<String>), TraceError> {
     let mut spill = spill::Spill::default();
     import.read(sources, read, |source, events| {
-        see(source, &events);
-        spill.add(&events)
+        see(source, events);
+        spill.add(events)
     })?;
     let (mut tasks, mut repeats) = (Tasks::new(import.settings), Repeats::default());
     spill.drain(|mut events| {
         events.retain(|event| !repeats.is_one(event));
-        events.chunks(BATCH_ROWS).try_for_each(|events| tasks.apply(events).map(|in_order| debug_assert!(in_order)))
+        tasks.apply(&events).map(|in_order| debug_assert!(in_order))
     })?;
     Ok((tasks, repeats.remark()))
 }

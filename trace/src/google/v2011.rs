@@ -88,7 +88,7 @@ fn replay(import: &Import<'_>, report: &mut ImportReport) -> Result<Tasks, Trace
     // The error is `None` if the events must be sorted. Only that finds those that are there twice.
     let streamed = import.read(&parts, read_events, |source, events| {
         coverage.add(&source.path, events.iter().map(|event| event.time));
-        in_order = (numbered || !coverage.stepped_back) && tasks.apply(&events)?;
+        in_order = (numbered || !coverage.stepped_back) && tasks.apply(events)?;
         if in_order && (numbered || !tasks.failed_at_once) { Ok(()) } else { Err(None) }
     });
     if let Err(error) = streamed {
@@ -134,7 +134,7 @@ fn in_time_order(parts: Vec<&Source>) -> Result<Vec<&Source>, TraceError> {
     Ok(parts.into_iter().map(|(_, source)| source).collect())
 }
 
-#[inline]
+#[inline(always)]
 fn step(row: &Row<'_>, column: usize) -> Result<Step, TraceError> {
     match row.get::<u64>(column)? {
         code @ 0..=8 => Ok(Step::ALL[code.min(7) as usize]),
@@ -209,7 +209,7 @@ fn count_job_ends(import: &Import<'_>, tasks: &Tasks, report: &mut ImportReport)
     let mut last = FxHashMap::<u64, (u64, Step)>::default();
     import.read(&import.table(Kind::JobEvents), read, |_, events| {
         report.rows += events.len() as u64;
-        for (time, job, step) in events {
+        for &mut (time, job, step) in events {
             let known = last.entry(job).or_insert((time, step));
             if time >= known.0 {
                 *known = (time, step);

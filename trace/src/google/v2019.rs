@@ -126,13 +126,15 @@ pub(super) fn read<T>(
             return Ok(None);
         }
         let line = lines.record();
-        from_json(line.bytes).map(Some).map_err(|problem| TraceError::at(&source.path, line.line, problem))
+        from_json(line.bytes()).map(Some).map_err(|problem| TraceError::at(&source.path, line.line, problem))
     })
 }
 
 /// Parses one line.
 pub(super) fn parse<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String> {
-    serde_json::from_slice(line).map_err(|error| error.to_string().replace(" at line 1 column ", " at column "))
+    // Checking the whole line once is quicker than checking each string in it.
+    let parsed = str::from_utf8(line).map_or_else(|_| serde_json::from_slice(line), serde_json::from_str);
+    parsed.map_err(|error| error.to_string().replace(" at line 1 column ", " at column "))
 }
 
 pub(crate) fn import(import: &Import<'_>, report: &mut ImportReport) -> Result<Workload, TraceError> {
@@ -209,7 +211,7 @@ fn count_dependencies(import: &Import<'_>, tasks: &Tasks, report: &mut ImportRep
     let mut waiting = FxHashSet::default();
     import.read(&import.table(Kind::CollectionEvents), read_jobs, |_, jobs| {
         report.rows += jobs.len() as u64;
-        waiting.extend(jobs.into_iter().filter(|&(_, waits)| waits).map(|(job, _)| job));
+        waiting.extend(jobs.drain(..).filter(|&(_, waits)| waits).map(|(job, _)| job));
         Ok::<_, TraceError>(())
     })?;
     let kept = waiting.into_iter().filter(|&job| tasks.keeps_job(job)).count();

@@ -7,8 +7,6 @@ use std::io::{self, Write};
 use std::iter::Peekable;
 use std::path::Path;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use gloudsim_engine::random::{self, Generator};
 use gloudsim_engine::scenario::ImportSettings;
 use gloudsim_engine::workload::FailureKind;
@@ -18,6 +16,7 @@ use rayon::prelude::*;
 use super::Written;
 use super::model::{Job, Jobs};
 use crate::google::Step;
+use crate::output;
 
 /// The mean of the real trace's parts.
 const PART_ROWS: usize = 288_000;
@@ -141,7 +140,8 @@ pub(super) fn write(jobs: Jobs, seed: u64, folder: &Path, watch: &(dyn Fn(u64) +
 }
 
 fn write_part(events: &[Event], path: &Path) -> io::Result<()> {
-    let mut file = GzEncoder::new(File::create(path)?, Compression::new(2));
+    let file = File::create(path)?;
+    let mut file = output::gzip(&file);
     let (mut text, mut digits) = (Vec::new(), itoa::Buffer::new());
     for events in events.chunks(2048) {
         text.clear();

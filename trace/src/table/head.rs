@@ -159,7 +159,7 @@ impl Above {
             let flaw = if layout.shapes.is_empty() { self.stray_row(layout, &found) } else { self.flaw.take() };
             return Some(Start {
                 names: names(record),
-                header: record.bytes.into(),
+                header: record.bytes().into(),
                 ..start(line + 1, width, found, flaw)
             });
         }
@@ -182,7 +182,7 @@ impl Above {
         let standard = layout.standard_places(usize::MAX);
         if is_row(record, shape.len()) {
             let problem =
-                format!("{} is not a row of {}, which has {} fields", quoted(record.bytes), layout.name, shape.len());
+                format!("{} is not a row of {}, which has {} fields", quoted(record.bytes()), layout.name, shape.len());
             self.flaw = Some((line, problem));
         } else if record.filled_width() >= shape.len()
             && found.iter().zip(standard).any(|(at, usual)| at.is_some() && *at != usual)
@@ -198,9 +198,14 @@ fn names(record: Record<'_>) -> Vec<String> {
 }
 
 /// Whether a line is a comment, in the manner of shells or of the Standard Workload Format.
-#[inline]
 pub(super) fn is_remark(record: Record<'_>) -> bool {
-    record.remark || record.bytes.first() == Some(&b';') && record.filled_width() > 0 && !record.field(0).is_empty()
+    record.remark || record.bytes().first() == Some(&b';') && record.filled_width() > 0 && !record.field(0).is_empty()
+}
+
+/// The quick part of [`is_remark`].
+#[inline(always)]
+pub(super) fn may_be_remark(record: Record<'_>) -> bool {
+    record.remark || record.bytes().first() == Some(&b';')
 }
 
 /// Whether a line is the header `0,1,2,...` that pandas gives a table without names.

@@ -7,6 +7,8 @@
 mod head;
 mod labels;
 mod layout;
+mod marks;
+mod plain;
 mod records;
 mod value;
 
@@ -16,6 +18,7 @@ use std::path::Path;
 pub(crate) use head::{Head, Start};
 pub(crate) use labels::{is_summary_label, speaks_of_summary};
 pub use layout::{Column, Layout};
+pub use plain::Plain;
 pub use records::MAX_LINE_BYTES;
 use records::Record;
 pub(crate) use records::{Records, WHOLE_LINES};
@@ -25,11 +28,16 @@ pub(crate) use value::{ROUNDED, is_missing, is_rounded, utf8, whole_number};
 use crate::TraceError;
 use crate::error::quoted;
 
+/// The most columns of a layout.
+const MAX_COLUMNS: usize = 32;
+
 /// A table that is read row by row.
 pub struct Table {
     records: Records,
     layout: Layout,
     start: Start,
+    /// The places again, where they are quick to reach. That of an absent column lies past every row.
+    places: [u32; MAX_COLUMNS],
     notation: Notation,
     unread: Vec<String>,
 }
@@ -72,7 +80,9 @@ impl Table {
         let unread = layout.check_names(&start.names, &start.places);
         let unread = unread.map_err(|problem| TraceError::at(path, start.first_line - 1, problem))?;
         let (records, notation) = (Records::open(path, start.delimiter)?, Notation::for_delimiter(start.delimiter));
-        Ok(Table { records, layout: *layout, start, notation, unread })
+        let place = |column| start.places.get(column).copied().flatten().map_or(u32::MAX, |place: usize| place as u32);
+        let places = std::array::from_fn(place);
+        Ok(Table { records, layout: *layout, start, places, notation, unread })
     }
 
     /// Whether the file has a column.
@@ -87,20 +97,18 @@ impl Table {
     }
 
     /// The next row, or `None` at the end.
-    #[inline]
+    #[inline(always)]
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>, TraceError> {
         while self.records.advance()? {
             let record = self.records.record();
+            self.notation.line.set(record.line);
             // Files that were joined repeat their header.
-            if record.line < self.start.first_line || record.bytes == self.start.header {
+            let header = &self.start.header;
+            if record.line < self.start.first_line || !header.is_empty() && record.bytes() == header {
                 continue;
             }
-            let is_usual = record.width() == self.start.width && !head::is_remark(record);
-            if is_usual
-                || self.admits(record).map_err(|problem| TraceError::at(&self.records.path, record.line, problem))?
-            {
-                self.notation.line.set(record.line);
-                return Ok(Some(Row { table: self, record: self.records.record() }));
+            if record.width() == self.start.width && !head::may_be_remark(record) || self.admits()? {
+                return Ok(Some(self.row()));
             }
         }
         self.notation.doubt().map_or(Ok(None), |(line, problem)| Err(TraceError::at(&self.records.path, line, problem)))
@@ -108,12 +116,15 @@ impl Table {
 
     /// Whether an unusual record is a row, or a remark to pass over.
     #[cold]
-    fn admits(&self, record: Record<'_>) -> Result<bool, String> {
-        let (found, width) = (record.width(), self.start.width);
+    fn admits(&self) -> Result<bool, TraceError> {
+        let row = self.row();
+        let (record, found, width) = (row.record, row.record.width(), self.start.width);
         if head::is_remark(record) {
             // Where a row starts with a name, `#7` may be one.
             if self.layout.shapes.is_empty() && found == width && record.filled_width() > 1 {
-                return Err("the line could be a comment or a row; delete it, or put its first field in quotes".into());
+                return Err(
+                    row.error("the line could be a comment or a row; delete it, or put its first field in quotes")
+                );
             }
             return Ok(false);
         }
@@ -123,12 +134,40 @@ impl Table {
             && !self.start.names.is_empty()
             && columns.all(|(column, place)| column.omissible || place.is_none_or(|place| place < found))
             && self.start.places.contains(&Some(width - 1));
-        if if found > width { record.filled_width() <= width } else { ends_early } {
+        if if found >= width { record.filled_width() <= width } else { ends_early } {
             return Ok(true);
         }
         let hint =
             if found > width && self.start.delimiter == b',' { " (quote a field that holds a comma)" } else { "" };
-        Err(format!("{} has {found} fields; expected {width}{hint}", quoted(record.bytes)))
+        Err(row.error(format!("{} has {found} fields; expected {width}{hint}", quoted(record.bytes()))))
+    }
+
+    /// The current row. The slow paths of a [`Row`] make their own, so that the caller's stays in registers.
+    #[inline(always)]
+    fn row(&self) -> Row<'_> {
+        Row { table: self, record: self.records.record() }
+    }
+
+    #[inline(always)]
+    fn place(&self, column: impl Key) -> usize {
+        self.places[column.position(self.layout.columns)] as usize
+    }
+
+    #[inline(never)]
+    fn read<T: Value>(&self, column: impl Key) -> Result<T, TraceError> {
+        match self.row().bytes(column) {
+            [] => Err(self.field_error(column, "expected a value")),
+            text => T::read(text, &self.notation).map_err(|problem| self.field_error(column, problem)),
+        }
+    }
+
+    #[cold]
+    fn field_error(&self, column: impl Key, problem: impl Display) -> TraceError {
+        let (row, name) = (self.row(), self.layout.columns[column.position(self.layout.columns)].name);
+        match row.bytes(column) {
+            [] => row.error(format!("`{name}` is empty: {problem}")),
+            text => row.error(format!("`{name}` is {}: {problem}", quoted(text))),
+        }
     }
 }
 
@@ -147,25 +186,21 @@ impl<'a> Row<'a> {
     }
 
     /// An error that names the file and this line.
+    #[inline(always)]
     pub fn error(&self, problem: impl Display) -> TraceError {
         TraceError::at(&self.table.records.path, self.line(), problem)
     }
 
     /// An error that also names a column and its value.
-    #[cold]
+    #[inline(always)]
     pub fn field_error(&self, column: impl Key, problem: impl Display) -> TraceError {
-        let name = self.table.layout.columns[column.position(self.table.layout.columns)].name;
-        match self.bytes(column) {
-            [] => self.error(format!("`{name}` is empty: {problem}")),
-            text => self.error(format!("`{name}` is {}: {problem}", quoted(text))),
-        }
+        self.table.field_error(column, problem)
     }
 
     /// A field without the white space around it. It is empty if the file lacks the column.
     #[inline(always)]
     pub fn bytes(&self, column: impl Key) -> &'a [u8] {
-        self.table.start.places[column.position(self.table.layout.columns)]
-            .map_or(&[], |place| self.record.field(place))
+        self.record.field(self.table.place(column))
     }
 
     /// The same, as text.
@@ -176,18 +211,21 @@ impl<'a> Row<'a> {
     /// A value that must be there.
     #[inline(always)]
     pub fn get<T: Value>(&self, column: impl Key) -> Result<T, TraceError> {
-        match self.bytes(column) {
-            [] => Err(self.field_error(column, "expected a value")),
-            text => T::read(text, &self.table.notation).map_err(|problem| self.field_error(column, problem)),
-        }
+        self.plain(column).map_or_else(|| self.table.read(column), Ok)
     }
 
     /// A value, unless the column is absent or the field is empty, `NA` or `NULL`.
     #[inline(always)]
     pub fn optional<T: Value>(&self, column: impl Key) -> Result<Option<T>, TraceError> {
-        match self.bytes(column) {
-            text if is_missing(text) => Ok(None),
-            text => T::read(text, &self.table.notation).map(Some).map_err(|problem| self.field_error(column, problem)),
+        match self.plain(column) {
+            None if !is_missing(self.bytes(column)) => self.table.read(column).map(Some),
+            value => Ok(value),
         }
+    }
+
+    /// A value as programs write it, or `None` for anything else.
+    #[inline(always)]
+    pub(crate) fn plain<T: Value>(&self, column: impl Key) -> Option<T> {
+        T::plain(self.record.plain(self.table.place(column))?, &self.table.notation)
     }
 }

@@ -1,11 +1,13 @@
 //! Splits text into records and fields.
 
 use std::io::Read;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use csv_core::ReadRecordResult;
-use wide::u8x16;
 
+use super::marks::{BEFORE, Marks, STRIDE};
+use super::plain::{Plain, WINDOW};
 use crate::{TraceError, input};
 
 /// The longest line that is read, in bytes.
@@ -17,17 +19,14 @@ pub(crate) const BLANKS: u8 = b' ';
 /// The delimiter that leaves each line whole, whatever quotes it holds.
 pub(crate) const WHOLE_LINES: u8 = b'\n';
 
-const BLOCK: usize = 1 << 17;
-
-/// The bytes that are searched at once. As many zeros follow the text in the buffer.
-const STRIDE: usize = 64;
+const BLOCK: usize = 1 << 16;
 
 /// One record.
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
-    /// Its fields, with a byte between each two.
-    pub(crate) bytes: &'a [u8],
-    ends: &'a [u32],
+    text: &'a [u8],
+    /// The place in `text` of the byte before its first field, and of the one after each field.
+    bounds: &'a [u32],
     /// The line on which it starts.
     pub(crate) line: u64,
     /// Whether it starts with an unquoted `#`.
@@ -37,15 +36,27 @@ pub(crate) struct Record<'a> {
 impl<'a> Record<'a> {
     #[inline]
     pub(crate) fn width(&self) -> usize {
-        self.ends.len()
+        self.bounds.len() - 1
+    }
+
+    /// Its fields, with a byte between each two.
+    #[inline]
+    pub(crate) fn bytes(&self) -> &'a [u8] {
+        &self.text[self.bounds[0].wrapping_add(1) as usize..self.bounds[self.width()] as usize]
+    }
+
+    /// A field as it stands, for a quick try at a number.
+    #[inline(always)]
+    pub(super) fn plain(&self, index: usize) -> Option<Plain<'a>> {
+        let (end, start) = (*self.bounds.get(index + 1)?, self.bounds[index].wrapping_add(1));
+        Plain::new(self.text.get(start as usize..start as usize + WINDOW)?, (end - start) as usize)
     }
 
     /// A field without the white space around it; empty past the last one.
     #[inline(always)]
     pub(crate) fn field(&self, index: usize) -> &'a [u8] {
-        let Some(&end) = self.ends.get(index) else { return &[] };
-        let start = if index == 0 { 0 } else { self.ends[index - 1] + 1 };
-        match &self.bytes[start as usize..end as usize] {
+        let Some(&end) = self.bounds.get(index + 1) else { return &[] };
+        match &self.text[self.bounds[index].wrapping_add(1) as usize..end as usize] {
             field @ ([b'!'..=0xff] | [b'!'..=0xff, .., b'!'..=0xff]) => field,
             field => field.trim_ascii(),
         }
@@ -66,16 +77,21 @@ pub(crate) struct Records {
     pub(crate) path: PathBuf,
     source: Box<dyn Read + Send>,
     delimiter: u8,
+    /// A block of the text, and then a stride of zeros.
     buffer: Vec<u8>,
+    marks: Marks,
     /// The part of `buffer` that is still to be split.
     next: usize,
     end: usize,
+    /// The position among the stops of the first that may lie in that part, and among the places of the last before it.
+    next_stop: usize,
+    last_place: usize,
     exhausted: bool,
     next_line: u64,
-    /// The current record: where it starts in `buffer`, unless it had to be put together in `joined`.
-    start: Option<usize>,
+    /// The current record's bounds among the places, unless it had to be put together in `joined`.
+    in_place: Option<Range<usize>>,
     joined: Vec<u8>,
-    ends: Vec<u32>,
+    joined_bounds: Vec<u32>,
     line: u64,
     remark: bool,
     unquoter: Option<Box<csv_core::Reader>>,
@@ -91,14 +107,17 @@ impl Records {
             path: path.into(),
             source,
             delimiter,
-            buffer: vec![0; STRIDE],
+            buffer: Vec::new(),
+            marks: Marks { places: vec![BEFORE, 0], stops: vec![1] },
             next: 0,
             end: 0,
+            next_stop: 0,
+            last_place: 0,
             exhausted: false,
             next_line: 1,
-            start: None,
+            in_place: None,
             joined: Vec::new(),
-            ends: Vec::new(),
+            joined_bounds: vec![BEFORE],
             line: 0,
             remark: false,
             unquoter: None,
@@ -106,90 +125,82 @@ impl Records {
     }
 
     /// The record that [`Self::advance`] found.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(&self) -> Record<'_> {
-        let length = self.ends.last().map_or(0, |&end| end as usize);
-        let bytes = self.start.map_or(&self.joined[..], |start| &self.buffer[start..start + length]);
-        Record { bytes, ends: &self.ends, line: self.line, remark: self.remark }
+        let (text, bounds) = match self.in_place.clone() {
+            Some(bounds) => (&self.buffer[..], &self.marks.places[bounds]),
+            None => (&self.joined[..], &self.joined_bounds[..]),
+        };
+        Record { text, bounds, line: self.line, remark: self.remark }
     }
 
     /// Moves to the next record that holds something, if there is one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn advance(&mut self) -> Result<bool, TraceError> {
         loop {
-            let stop = self.split_to_stop();
+            if self.next >= self.end && self.exhausted {
+                return Ok(false);
+            }
+            let stop_place = self.marks.stops[self.next_stop] as usize;
+            let stop = self.marks.places[stop_place] as usize;
             // The byte after a carriage return is needed too.
             if stop + 1 >= self.end && !self.exhausted {
                 self.refill()?;
                 continue;
             }
-            if self.next >= self.end {
-                return Ok(false);
-            }
-            (self.line, self.remark) = (self.next_line, self.buffer[self.next] == b'#');
+            let first = self.buffer[self.next];
+            (self.line, self.remark) = (self.next_line, first == b'#');
             if self.buffer[stop] == b'"' {
                 if !self.unquote()? {
                     self.refill()?;
                     continue;
                 }
             } else {
-                self.ends.push((stop - self.next) as u32);
-                self.start = Some(self.next);
+                self.in_place = Some(self.last_place..stop_place + 1);
                 if self.delimiter == BLANKS {
                     self.split_at_blanks(stop);
                 }
                 self.pass_line_end(stop);
             }
-            if self.record().fields().any(|field| !field.is_empty()) {
+            if first.is_ascii_alphanumeric() || self.record().filled_width() > 0 {
                 return Ok(true);
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pass_line_end(&mut self, at: usize) {
         self.next = (at + 1 + usize::from(self.buffer[at..at + 2] == *b"\r\n")).min(self.end);
         self.next_line += 1;
-    }
-
-    /// Notes each delimiter up to the first line end or quote, and returns the place of that, or the end of the text.
-    #[inline]
-    fn split_to_stop(&mut self) -> usize {
-        let splits = !matches!(self.delimiter, BLANKS | WHOLE_LINES);
-        let (delimiter, quote) = if splits { (self.delimiter, b'"') } else { (b'\n', b'\n') };
-        self.ends.clear();
-        let mut at = self.next;
-        while at < self.end {
-            let (mut delimiters, mut stops) = (0, 0);
-            for (index, bytes) in self.buffer[at..at + STRIDE].as_chunks::<16>().0.iter().enumerate() {
-                let is = |byte| u8x16::new(*bytes).cmp_eq(u8x16::splat(byte));
-                let bits = |found: u8x16| u64::from(found.move_mask() as u16) << (16 * index);
-                delimiters |= bits(is(delimiter));
-                stops |= bits(is(b'\n') | is(b'\r') | is(quote));
-            }
-            delimiters &= !stops & stops.wrapping_sub(1);
-            let (base, total) = ((at - self.next) as u32, self.ends.len() + delimiters.count_ones() as usize);
-            // Eight at a time, wanted or not, since a loop over just those that are there is hard to predict.
-            while self.ends.len() < total {
-                self.ends.extend_from_slice(&std::array::from_fn::<_, 8, _>(|_| {
-                    let place = base + delimiters.trailing_zeros();
-                    delimiters &= delimiters.wrapping_sub(1);
-                    place
-                }));
-            }
-            self.ends.truncate(total);
-            if stops != 0 {
-                return at + stops.trailing_zeros() as usize;
-            }
-            at += STRIDE;
+        while (self.marks.places[self.marks.stops[self.next_stop] as usize] as usize) < self.next {
+            self.last_place = self.marks.stops[self.next_stop] as usize;
+            self.next_stop += 1;
         }
-        self.end
     }
 
     fn split_at_blanks(&mut self, stop: usize) {
-        let words = self.buffer[self.next..stop].split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        join(words, &mut self.joined, &mut self.ends);
-        self.start = None;
+        let line = self.buffer[self.next..stop].trim_ascii();
+        self.joined.resize(line.len(), 0);
+        self.joined_bounds.resize(line.len() / 2 + 2, 0);
+        let (joined, bounds) = (&mut self.joined[..], &mut self.joined_bounds[..]);
+        // Each byte and bound is written, and kept only if it is wanted, since branches here are hard to predict.
+        let (mut length, mut field, mut was_blank) = (0, 1, false);
+        for &byte in line {
+            let is_blank = byte.is_ascii_whitespace();
+            (joined[length], bounds[field]) = (byte, length as u32);
+            field += usize::from(is_blank & !was_blank);
+            length += usize::from(!(is_blank & was_blank));
+            was_blank = is_blank;
+        }
+        bounds[field] = length as u32;
+        self.joined.truncate(length);
+        self.joined_bounds.truncate(field + 1);
+        self.use_joined();
+    }
+
+    fn use_joined(&mut self) {
+        self.joined.extend([0; WINDOW]);
+        self.in_place = None;
     }
 
     /// Splits a record that holds a quote. Returns false if it may go on past the buffer.
@@ -199,7 +210,7 @@ impl Records {
         let reader = self.unquoter.get_or_insert_with(new);
         reader.reset();
         self.joined.clear();
-        self.ends.clear();
+        self.joined_bounds.truncate(1);
         let text = &self.buffer[self.next..self.end];
         let (mut used, mut piece, mut piece_ends) = (0, [0; 512], [0; 32]);
         let mut unquoted_bytes = 0;
@@ -209,7 +220,7 @@ impl Records {
             let mut from = 0;
             for to in piece_ends[..ended].iter().map(|end| end - unquoted_bytes) {
                 self.joined.extend_from_slice(&piece[from..to]);
-                self.ends.push(self.joined.len() as u32);
+                self.joined_bounds.push(self.joined.len() as u32);
                 self.joined.push(delimiter);
                 from = to;
             }
@@ -228,7 +239,7 @@ impl Records {
             return Err(TraceError::at(&self.path, self.line, "a quote is opened and never closed"));
         }
         self.next_line += inner_lines as u64;
-        self.start = None;
+        self.use_joined();
         self.pass_line_end(self.next + used - 1);
         Ok(true)
     }
@@ -251,17 +262,10 @@ impl Records {
             self.exhausted = read == 0;
         }
         self.buffer[self.end..][..STRIDE].fill(0);
+        let splits = !matches!(self.delimiter, BLANKS | WHOLE_LINES);
+        let (delimiter, quote) = if splits { (self.delimiter, b'"') } else { (b'\n', b'\n') };
+        self.marks.find(&self.buffer, self.end, delimiter, quote);
+        (self.next_stop, self.last_place) = (0, 0);
         Ok(())
     }
-}
-
-fn join<'a>(fields: impl Iterator<Item = &'a [u8]>, joined: &mut Vec<u8>, ends: &mut Vec<u32>) {
-    joined.clear();
-    ends.clear();
-    for field in fields {
-        joined.extend_from_slice(field);
-        ends.push(joined.len() as u32);
-        joined.push(b' ');
-    }
-    joined.pop();
 }

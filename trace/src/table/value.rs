@@ -5,6 +5,8 @@ use std::cell::{Cell, OnceCell};
 use gloudsim_engine::units::QuantityError;
 use gloudsim_engine::{Cpu, Memory, Money, Span, Time, Work};
 
+use super::Plain;
+
 /// What a file has shown of how it writes numbers. The first number that leaves no doubt settles the decimal mark.
 #[derive(Debug, Default)]
 pub struct Notation {
@@ -30,18 +32,26 @@ impl Notation {
     }
 
     /// Reads a finite number of either sign.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn signed(&self, text: &[u8]) -> Result<f64, String> {
-        match fast_float2::parse::<f64, _>(text) {
-            Ok(number) if number.is_finite() && (self.mark.get() == Some(b'.') || !text.contains(&b'.')) => Ok(number),
-            _ => self.any_number(text),
-        }
+        Plain::of(text, |field| self.plain(field)).map_or_else(|| self.any_number(text), Ok)
+    }
+
+    /// Reads a number without a sign or an exponent, whose marks are in no doubt.
+    #[inline(always)]
+    pub(crate) fn plain(&self, field: Plain<'_>) -> Option<f64> {
+        field.decimal(self.mark.get() == Some(b'.'))
     }
 
     #[inline(never)]
     fn any_number(&self, text: &[u8]) -> Result<f64, String> {
         let not_a_number = || QuantityError::NotANumber.to_string();
         let text = str::from_utf8(text).map_err(|_| not_a_number())?;
+        if let Some(number) = text.parse::<f64>().ok().filter(|number| number.is_finite())
+            && (self.mark.get() == Some(b'.') || !text.contains('.'))
+        {
+            return Ok(number);
+        }
         let with_point = under_marks(text, '.', ',');
         if let (Some(number), Some(b'.')) = (with_point, self.mark.get()) {
             return Ok(number);
@@ -95,6 +105,12 @@ pub(super) fn is_number(field: &[u8]) -> bool {
 pub trait Value: Sized {
     /// Reads a field that is not empty. The error says what was expected.
     fn read(text: &[u8], notation: &Notation) -> Result<Self, String>;
+
+    /// What [`Self::read`] gives for a valid field as programs write it, found quickly. `None` leaves it to that.
+    #[inline(always)]
+    fn plain(_field: Plain<'_>, _notation: &Notation) -> Option<Self> {
+        None
+    }
 }
 
 /// Finite and not negative.
@@ -111,6 +127,14 @@ impl Value for f64 {
 pub struct Signed(pub f64);
 
 impl Value for Signed {
+    #[inline(always)]
+    fn plain(field: Plain<'_>, notation: &Notation) -> Option<Signed> {
+        match field.is_minus_one() {
+            true => Some(Signed(-1.0)),
+            false => notation.plain(field).map(Signed),
+        }
+    }
+
     #[inline]
     fn read(text: &[u8], notation: &Notation) -> Result<Signed, String> {
         notation.signed(text).map(Signed)
@@ -118,9 +142,14 @@ impl Value for Signed {
 }
 
 impl Value for u64 {
+    #[inline(always)]
+    fn plain(field: Plain<'_>, _: &Notation) -> Option<u64> {
+        field.integer()
+    }
+
     #[inline]
     fn read(text: &[u8], notation: &Notation) -> Result<u64, String> {
-        atoi_simd::parse_pos::<u64, false>(text).or_else(|_| any_integer(text, notation))
+        Plain::of(text, |field| field.integer()).map_or_else(|| any_integer(text, notation), Ok)
     }
 }
 
@@ -151,6 +180,11 @@ pub(crate) fn is_rounded(text: &[u8]) -> bool {
 }
 
 impl Value for u32 {
+    #[inline(always)]
+    fn plain(field: Plain<'_>, _: &Notation) -> Option<u32> {
+        field.integer()?.try_into().ok()
+    }
+
     #[inline]
     fn read(text: &[u8], notation: &Notation) -> Result<u32, String> {
         u32::try_from(u64::read(text, notation)?).map_err(|_| format!("expected at most {}", u32::MAX))
@@ -180,6 +214,11 @@ pub(crate) fn utf8(text: &[u8]) -> Result<&str, String> {
 macro_rules! quantities {
     ($($name:ident),*) => {$(
         impl Value for $name {
+            #[inline(always)]
+            fn plain(field: Plain<'_>, notation: &Notation) -> Option<$name> {
+                $name::try_from_f64(notation.plain(field)?).ok()
+            }
+
             #[inline]
             fn read(text: &[u8], notation: &Notation) -> Result<$name, String> {
                 $name::try_from_f64(notation.signed(text)?).map_err(|error| error.to_string())
