@@ -2,7 +2,7 @@
 
 The peers need `pip install polars duckdb`. They run a simpler query than the import rule: one row for each task that
 was submitted in the trace and finished, with no attempts and no offsets of failures. Their time leaves out the start of
-Python and the import of the library; GloudSim's is that of the whole process.
+Python and the import of the library; GloudSim's is that of the whole process. It prints one Markdown table.
 """
 
 import argparse
@@ -32,6 +32,7 @@ COLUMNS = [
     "apart",
 ]
 MONTH_TASKS = 18_000_000  # `trace synth --raw` writes eight rows for each: 144 million.
+MONTH_MIB = 4096
 
 
 def gloudsim(program: str, *args: str | Path) -> tuple[dict[str, int], float, float]:
@@ -77,7 +78,9 @@ def duckdb_import(parts: Path, out: Path) -> None:
     )
 
 
-def compare(program: str, parts: Path, scratch: Path, rounds: int) -> None:
+def compare(program: str, parts: Path, scratch: Path, rounds: int) -> list[str]:
+    """The rows of the table for the peers."""
+
     def ours(parts: Path, out: Path) -> dict[str, int]:
         return gloudsim(program, "trace", "import", parts, "--out", out, "--force")[0]
 
@@ -94,21 +97,24 @@ def compare(program: str, parts: Path, scratch: Path, rounds: int) -> None:
             tool(parts, scratch / f"{name}.parquet")
             seconds[name].append(time.perf_counter() - start)
     # The first round loads the libraries.
-    medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
-    print(f"{rows} real rows to Parquet, median of {rounds}")
-    for name, median in medians.items():
-        print(
-            f"{name:10}{median:7.3f} s{rows / median / 1e6:7.2f}M rows/s{median / medians['GloudSim']:7.2f}x our time"
-        )
+    speeds = {name: rows / statistics.median(times[1:]) / 1e6 for name, times in seconds.items()}
+    speed = speeds.pop("GloudSim")
+    job = f"Import {rows:,} real rows to Parquet, median of {rounds}"
+    return [
+        f"| {job} | {speed:.1f}M rows/s | {name}, {theirs:.1f}M rows/s | {speed / theirs:.2f} |"
+        for name, theirs in speeds.items()
+    ]
 
 
-def month(program: str, share: float, scratch: Path) -> None:
+def month(program: str, share: float, scratch: Path) -> str:
+    """The row of the table for a share of a month. Its ratio is that share of the limit, over the memory used."""
     raw, tasks = scratch / "raw", str(round(MONTH_TASKS * share))
     gloudsim(program, "trace", "synth", "--raw", "--tasks", tasks, "--rate", "7.2", "--out", raw, "--force")
     report, seconds, mib = gloudsim(program, "trace", "import", raw, "--out", scratch / "month.parquet", "--force")
-    print(
-        f"{share:g} of a month: {report['rows']} rows, {report['tasks_seen']} tasks seen, {report['tasks']} kept, "
-        f"{seconds:.2f} s, {report['rows'] / seconds / 1e6:.2f}M rows/s, {mib:.0f} MiB"
+    limit = MONTH_MIB * share
+    return (
+        f"| Import {share:g} of a synthetic month, {report['rows']:,} rows | {mib:.0f} MiB, {seconds:.1f} s "
+        f"| {limit:.0f} MiB | {limit / mib:.2f} |"
     )
 
 
@@ -123,10 +129,10 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         # First, since a child's peak memory is at least that of its parent, which the peers swell.
-        for share in args.month:
-            month(args.gloudsim, share, Path(scratch))
+        rows = [month(args.gloudsim, share, Path(scratch)) for share in args.month]
         if args.rounds:
-            compare(args.gloudsim, args.data / "google-2011" / "task_events", Path(scratch), args.rounds)
+            rows += compare(args.gloudsim, args.data / "google-2011" / "task_events", Path(scratch), args.rounds)
+    print("| job | GloudSim | peer or limit | ratio |", "|---|---|---|---|", *rows, sep="\n")
 
 
 if __name__ == "__main__":
