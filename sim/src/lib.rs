@@ -14,10 +14,11 @@ mod world;
 use gloudsim_engine::policy::{Policies, PolicyError};
 use gloudsim_engine::record::{Ending, Record};
 use gloudsim_engine::scenario::ScenarioError;
-use gloudsim_engine::scheduler::{Event, Output, Scheduler, Setup};
+use gloudsim_engine::scheduler::{Event, Scheduler, Setup};
 use gloudsim_engine::workload::Prepared;
 use gloudsim_engine::{Time, policy::Scripts, scenario::Scenario};
 
+use agenda::NEVER;
 pub use machines::Machines;
 use model::Model;
 pub use profile::{PROFILE_FORMAT, PlaceProfile, Profile, ProfileError, Unchanged};
@@ -56,22 +57,14 @@ impl Simulation {
 
     /// Runs to the end. Records go to `sink` in batches; if it returns `false`, the run stops there.
     pub fn run(&self, policies: Policies, mut sink: impl FnMut(Vec<Record>) -> bool) -> Result<(), PolicyError> {
-        let mut scheduler = Scheduler::with_policies(&self.setup, policies);
-        let mut out = Output::default();
-        let mut world = World::new(&self.setup, &self.model, &self.machines, &mut scheduler, &mut out)?;
+        let scheduler = Scheduler::with_policies(&self.setup, policies);
+        let mut world = World::new(&self.setup, &self.model, &self.machines, scheduler)?;
         let mut now = Time::ZERO;
         loop {
-            // All that happens at one instant is told before anything is placed.
-            world.play(now, &mut scheduler, &mut out)?;
-            if Some(now) == scheduler.deadline() {
-                world.report_all(now, &mut scheduler, &mut out)?;
-            }
-            scheduler.handle(now, Event::Schedule, &mut out)?;
-            world.obey(now, &mut scheduler, &mut out)?;
-            match (world.next(now, &scheduler), scheduler.poll_timeout()) {
-                (Some(a), Some(b)) => now = a.min(b).max(now),
-                (Some(next), None) | (None, Some(next)) => now = next.max(now),
-                (None, None) => scheduler.handle(now, Event::End(Ending::Stalled), &mut out)?,
+            world.play(now)?;
+            match world.next(now) {
+                NEVER => world.tell(now, Event::End(Ending::Stalled))?,
+                next => now = next,
             }
             if now > Time::UNLIMITED {
                 return Err(PolicyError::new(format!(
@@ -79,9 +72,9 @@ impl Simulation {
                     Time::UNLIMITED
                 )));
             }
-            let over = scheduler.is_over();
-            if over || out.records.len() >= BATCH {
-                let batch = std::mem::replace(&mut out.records, Vec::with_capacity(BATCH + 64));
+            let over = world.scheduler.is_over();
+            if over || world.out.records.len() >= BATCH {
+                let batch = std::mem::replace(&mut world.out.records, Vec::with_capacity(BATCH + 64));
                 if !sink(batch) || over {
                     return Ok(());
                 }

@@ -7,7 +7,7 @@ use rand::Rng;
 use rand_distr::Weibull;
 use rustc_hash::FxHashMap;
 
-use crate::agenda::Agenda;
+use crate::agenda::{Agenda, NEVER};
 
 /// The VMs of a simulation.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +47,10 @@ pub struct Availability<'a> {
     /// For each VM, how many things keep it down: its absence from the trace, its own failure, its host's.
     obstacles: Vec<u8>,
     present: Vec<bool>,
+    /// For each VM, the times at which the trace has yet to take it away, the next last.
+    removals: Vec<Vec<Time>>,
+    /// For each VM, its places in `parts`.
+    parts_of: Vec<Vec<usize>>,
     /// What can fail: the VMs that it takes down, its mean time up, and whether it is down.
     parts: Vec<(Vec<usize>, Span, bool)>,
     agenda: Agenda,
@@ -73,12 +77,19 @@ impl<'a> Availability<'a> {
                 parts[part].0.push(vm);
             }
         }
+        let (mut removals, mut parts_of) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+        machines.changes.iter().rev().filter(|change| !change.2).for_each(|&(time, vm, _)| removals[vm].push(time));
+        for (part, (vms, ..)) in parts.iter().enumerate() {
+            vms.iter().for_each(|&vm| parts_of[vm].push(part));
+        }
         let shape = failures.weibull_shape;
         let law = Weibull::new(1.0 / libm::tgamma(1.0 + 1.0 / shape), shape).expect("the shape is validated");
         let mut this = Availability {
             changes: &machines.changes,
             obstacles: vec![1; count],
             present: vec![false; count],
+            removals,
+            parts_of,
             parts,
             agenda: Agenda::default(),
             law,
@@ -92,12 +103,23 @@ impl<'a> Availability<'a> {
 
     fn plan_failure(&mut self, now: Time, part: usize) {
         let up = self.parts[part].1.scaled(self.rng.sample(self.law)).max(Span(1));
-        self.agenda.set(part, Some(now + up));
+        self.agenda.set(part, now + up);
     }
 
     #[inline]
     pub fn next(&self) -> Option<Time> {
         self.next
+    }
+
+    /// Whether any VM will ever go down.
+    pub fn has_falls(&self) -> bool {
+        !self.parts.is_empty() || self.removals.iter().any(|times| !times.is_empty())
+    }
+
+    /// When a VM that is up will next go down.
+    pub fn next_fall(&self, vm: usize) -> Time {
+        let failures = self.parts_of[vm].iter().map(|&part| self.agenda.due(part));
+        failures.fold(self.removals[vm].last().copied().unwrap_or(NEVER), Time::min)
     }
 
     /// Whether the trace has more changes to come.
@@ -119,6 +141,7 @@ impl<'a> Availability<'a> {
         };
         while let Some((&(_, vm, up), rest)) = self.changes.split_first().filter(|(change, _)| change.0 <= now) {
             self.changes = rest;
+            self.removals[vm].pop_if(|_| !up);
             if std::mem::replace(&mut self.present[vm], up) != up {
                 flip(&mut self.obstacles, vm, up);
             }
@@ -128,12 +151,13 @@ impl<'a> Availability<'a> {
             *down = !*down;
             vms.iter().for_each(|&vm| flip(&mut self.obstacles, vm, !*down));
             if *down {
-                self.agenda.set(part, Some(now + self.repair));
+                self.agenda.set(part, now + self.repair);
             } else {
                 self.plan_failure(now, part);
             }
         }
-        self.next = self.changes.first().map(|change| change.0).into_iter().chain(self.agenda.next()).min();
+        self.next = Some(self.changes.first().map_or(NEVER, |change| change.0).min(self.agenda.next()))
+            .filter(|&next| next != NEVER);
         flips
     }
 }

@@ -95,9 +95,19 @@ impl Model {
         }
     }
 
+    #[inline]
+    pub fn launch(&self, memory: Memory) -> Stretch {
+        Stretch { delay: self.costs.launch.at(memory), transfer: Span::ZERO }
+    }
+
+    /// Whether a checkpoint's cost depends on the one before.
+    #[inline]
+    pub fn is_incremental(&self) -> bool {
+        self.incremental.is_some()
+    }
+
     /// The standstill of a checkpoint, and what follows it until the commit. `since` is the work since the attempt's last
     /// checkpoint, if that is in the same place.
-    #[inline]
     pub fn checkpoint(&self, place: Place, memory: Memory, since: Option<Work>) -> (Stretch, Stretch) {
         let costs = self.place(place);
         let (mut cost, mut cost_shared) = (costs.checkpoint.at(memory), costs.checkpoint_shared.at(memory));

@@ -1,22 +1,13 @@
-//! What stands in for a task's process, or for the copying of a checkpoint: something that takes time.
+//! What stands in for a task's process: a lifecycle, and operations that take the model's time.
 
-use gloudsim_engine::lifecycle::Lifecycle;
-use gloudsim_engine::message::Place;
-use gloudsim_engine::{CheckpointId, Memory, Span, Time, VmId, Work};
+use gloudsim_engine::lifecycle::{Action, Input, Lifecycle};
+use gloudsim_engine::message::{Dispatch, Fault, Place, Report};
+use gloudsim_engine::scheduler::Backlog;
+use gloudsim_engine::{Memory, Span, StoreId, Time, Work};
 
-use crate::model::Stretch;
+use crate::agenda::NEVER;
+use crate::model::{Model, Stretch};
 use crate::sharing::Flow;
-
-/// What an operation is for.
-#[derive(Clone, Copy, Debug)]
-pub enum Goal {
-    Launch,
-    Restore,
-    /// The standstill of a checkpoint, which this stretch follows.
-    Snapshot(Stretch),
-    Commit,
-    Export(CheckpointId),
-}
 
 /// How far an operation has come.
 #[derive(Clone, Copy, Debug)]
@@ -26,48 +17,186 @@ pub enum Step {
     Transfer(Flow),
 }
 
+/// Something that takes a stretch of time in a place.
 #[derive(Clone, Copy, Debug)]
 pub struct Operation {
-    pub goal: Goal,
     pub place: Place,
     pub step: Step,
 }
 
 impl Operation {
     #[inline]
-    pub fn new(now: Time, goal: Goal, place: Place, stretch: Stretch) -> Operation {
-        Operation { goal, place, step: Step::Delay(now + stretch.delay, stretch.transfer) }
+    pub fn new(now: Time, place: Place, stretch: Stretch) -> Operation {
+        Operation { place, step: Step::Delay(now + stretch.delay, stretch.transfer) }
     }
 
+    /// When its delay ends.
     #[inline]
-    pub fn wakes(&self) -> Option<Time> {
+    pub fn wakes(&self) -> Time {
         match self.step {
-            Step::Delay(until, _) => Some(until),
-            Step::Transfer(_) => None,
+            Step::Delay(until, _) => until,
+            Step::Transfer(_) => NEVER,
+        }
+    }
+
+    /// The transfer that follows its delay, if it has one.
+    #[inline]
+    pub fn transfer(&self) -> Option<(StoreId, Span)> {
+        match (self.place, self.step) {
+            (Place::Store(store), Step::Delay(_, transfer @ Span(1..))) => Some((store, transfer)),
+            _ => None,
+        }
+    }
+}
+
+/// What an operation is for.
+#[derive(Clone, Copy, Debug)]
+enum Goal {
+    Launch,
+    Restore,
+    Snapshot,
+    Commit,
+}
+
+/// A process's latest checkpoint.
+#[derive(Clone, Copy, Debug)]
+struct Latest {
+    place: Place,
+    work: Work,
+    standstill: Stretch,
+    /// From the end of the standstill to the commit.
+    after: Stretch,
+}
+
+/// What comes of one input. A lifecycle asks for no more than one of each.
+#[derive(Default)]
+struct Effects {
+    checkpoint: Option<Place>,
+    report: Option<Report>,
+}
+
+impl Extend<Action> for Effects {
+    #[inline(always)]
+    fn extend<T: IntoIterator<Item = Action>>(&mut self, actions: T) {
+        for action in actions {
+            match action {
+                Action::Checkpoint(_, place) => self.checkpoint = Some(place),
+                Action::Report(report) => self.report = Some(report),
+                Action::Discard(..) | Action::SetRate(..) | Action::Kill(_) => {}
+            }
         }
     }
 }
 
 #[derive(Debug)]
 pub struct Process {
-    pub vm: VmId,
-    pub memory: Memory,
-    /// An export has none.
-    pub lifecycle: Option<Lifecycle>,
+    pub lifecycle: Lifecycle,
     pub operation: Option<Operation>,
-    /// Where its last checkpoint went, and with how much work.
-    pub last_checkpoint: Option<(Place, Work)>,
+    pub backlog: Backlog,
+    goal: Goal,
+    memory: Memory,
+    latest: Option<Latest>,
 }
 
 impl Process {
+    /// A process whose dispatch is sent at `now`.
+    #[inline(always)]
+    pub fn new(now: Time, dispatch: &Dispatch, model: &Model) -> Process {
+        let (memory, arrives) = (dispatch.memory, now + model.overhead.at(dispatch.memory));
+        let (goal, place, stretch) = match dispatch.restore {
+            Some(from) => (Goal::Restore, from.place, model.restore(from.place, memory)),
+            None => (Goal::Launch, Place::Ramdisk, model.launch(memory)),
+        };
+        let (lifecycle, operation) = (Lifecycle::new(arrives, dispatch), Operation::new(arrives, place, stretch));
+        Process { lifecycle, operation: Some(operation), backlog: Backlog::default(), goal, memory, latest: None }
+    }
+
     /// When something next happens to it, apart from the end of a transfer.
-    #[inline]
-    pub fn wakes(&self) -> Option<Time> {
-        let never = Time(u64::MAX);
-        let own = self.lifecycle.as_ref().map_or(never, |lifecycle| {
-            lifecycle.poll_timeout().unwrap_or(never).min(lifecycle.work_ends().unwrap_or(never))
-        });
-        Some(self.operation.and_then(|operation| operation.wakes()).unwrap_or(never).min(own))
-            .filter(|&time| time != never)
+    #[inline(always)]
+    pub fn wakes(&self) -> Time {
+        let own = self.lifecycle.poll_timeout().unwrap_or(NEVER).min(self.lifecycle.work_ends().unwrap_or(NEVER));
+        self.operation.map_or(NEVER, |operation| operation.wakes()).min(own)
+    }
+
+    /// Ends the operation. `error` is why its store is out of reach, if it is.
+    #[inline(always)]
+    pub fn complete(&mut self, now: Time, error: Option<&str>, model: &Model) -> Option<Report> {
+        let Operation { place, .. } = self.operation.take().expect("an operation was under way");
+        let after = self.latest.map_or(Stretch::default(), |latest| latest.after);
+        match (self.goal, error) {
+            (Goal::Restore, Some(reason)) => self.input(now, Input::Faulted(Fault::Restore, reason.into()), model),
+            (Goal::Launch | Goal::Restore, _) => self.take(now, Input::Started, model),
+            (Goal::Snapshot, _) if after != Stretch::default() => {
+                (self.goal, self.operation) = (Goal::Commit, Some(Operation::new(now, place, after)));
+                self.take(now, Input::Resumed(None), model)
+            }
+            (Goal::Snapshot | Goal::Commit, None) => self.take(now, Input::Committed([0; 32]), model),
+            (Goal::Snapshot | Goal::Commit, Some(reason)) => {
+                self.input(now, Input::CheckpointFailed(reason.into()), model)
+            }
+        }
+    }
+
+    /// Wakes it for something other than its operation: its lifecycle's timer, or the end of its work.
+    #[inline(always)]
+    pub fn ring(&mut self, now: Time, model: &Model) -> Option<Report> {
+        if self.lifecycle.poll_timeout().is_some_and(|due| due <= now) {
+            self.take(now, Input::Timer, model)
+        } else {
+            self.take(now, Input::Finished, model)
+        }
+    }
+
+    /// Passes on a rare input.
+    #[inline(never)]
+    pub fn input(&mut self, now: Time, input: Input, model: &Model) -> Option<Report> {
+        self.take(now, input, model)
+    }
+
+    /// Inlined, so that each caller keeps only the part of the lifecycle that its input reaches.
+    #[inline(always)]
+    fn take(&mut self, now: Time, input: Input, model: &Model) -> Option<Report> {
+        let mut effects = Effects::default();
+        self.lifecycle.handle(now, input, &mut effects);
+        if let Some(place) = effects.checkpoint {
+            let work = self.lifecycle.snapshot();
+            let (standstill, after) = match self.latest.filter(|latest| latest.place == place) {
+                Some(latest) if !model.is_incremental() => (latest.standstill, latest.after),
+                latest => model.checkpoint(place, self.memory, latest.map(|latest| work - latest.work)),
+            };
+            self.latest = Some(Latest { place, work, standstill, after });
+            (self.goal, self.operation) = (Goal::Snapshot, Some(Operation::new(now, place, standstill)));
+        }
+        effects.report
+    }
+
+    /// Plays all that happens to it before `horizon` and needs no store's bandwidth, into its backlog. Returns its last
+    /// report and the time of that, if it ends.
+    #[inline(always)]
+    pub fn run_ahead(&mut self, mut now: Time, horizon: Time, model: &Model) -> Option<(Time, Report)> {
+        let mut lap = None;
+        loop {
+            // A checkpoint can be overdue by the time that the one before commits.
+            now = self.wakes().max(now);
+            let report = match self.operation {
+                _ if now >= horizon => return None,
+                Some(Operation { step: Step::Transfer(_), .. }) => return None,
+                Some(operation) if operation.wakes() <= now => match operation.transfer() {
+                    Some(_) => return None,
+                    None => self.complete(now, None, model),
+                },
+                _ => self.ring(now, model),
+            };
+            let Some(report) = report else { continue };
+            if let Some(last) = self.backlog.hold(report) {
+                return Some((now, last));
+            }
+            if let Some(earlier) = lap.as_ref().filter(|_| !model.is_incremental()) {
+                let skipped = self.lifecycle.skip_laps(earlier, now, horizon);
+                self.backlog.skip(skipped);
+                now = now + skipped.time;
+            }
+            lap = Some(self.lifecycle.lap(now));
+        }
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use gloudsim_engine::{Span, Time};
 
+use crate::agenda::NEVER;
+
 /// Service is counted in this many parts of a microsecond, so that dividing it among transfers loses next to nothing.
 const PARTS: u128 = 1 << 24;
 
@@ -40,15 +42,17 @@ impl Sharing {
     }
 
     /// When the next transfer is complete.
-    pub fn next(&self) -> Option<Time> {
-        let &(needed, _) = self.flows.first()?;
+    pub fn next(&self) -> Time {
+        let Some(&(needed, _)) = self.flows.first() else { return NEVER };
         let time = (needed.saturating_sub(self.service) * self.flows.len() as u128).div_ceil(PARTS);
-        Some(self.updated + Span(time.min(Span::UNLIMITED.0.into()) as u64))
+        self.updated + Span(time.min(Span::UNLIMITED.0.into()) as u64)
     }
 
     /// The owner of a transfer that is complete.
     pub fn pop_done(&mut self, now: Time) -> Option<usize> {
-        self.next().filter(|&time| time <= now)?;
+        if self.next() > now {
+            return None;
+        }
         self.advance(now);
         self.flows.pop_first().map(|(_, owner)| owner)
     }
@@ -64,10 +68,10 @@ mod tests {
         store.begin(Time::ZERO, Span::whole(4), 0);
         store.begin(Time::whole(1), Span::whole(1), 1);
         let cancelled = store.begin(Time::whole(1), Span::whole(9), 2);
-        assert_eq!(store.next(), Some(Time::whole(4)));
+        assert_eq!(store.next(), Time::whole(4));
         assert_eq!(store.pop_done(Time::whole(4)), Some(1));
         store.cancel(Time::whole(6), cancelled);
         assert_eq!(store.pop_done(Time::whole(6)), None);
-        assert_eq!(store.next(), Some(Time::whole(7)));
+        assert_eq!(store.next(), Time::whole(7));
     }
 }

@@ -1,6 +1,9 @@
 //! Finds a VM with room in logarithmic time.
 
+use wide::{CmpGe, f64x2};
+
 const WIDTH: usize = 8;
+const LEAST_NORMAL: u64 = f64::MIN_POSITIVE.to_bits();
 
 /// What a VM has free, or the most that any VM below a node has. `memory` is 0 for a VM that takes nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -9,23 +12,64 @@ pub(super) struct Room {
     pub cpu: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+/// An amount as the bits of a float that orders as it does. Every processor compares several floats at once, which is not
+/// so of 64-bit integers.
+#[inline(always)]
+fn lane(amount: u64) -> f64 {
+    f64::from_bits(amount + LEAST_NORMAL)
+}
+
+#[inline(always)]
+fn amount(lane: f64) -> u64 {
+    lane.to_bits() - LEAST_NORMAL
+}
+
+#[inline(always)]
+fn pairs(lanes: &[f64; WIDTH]) -> [f64x2; WIDTH / 2] {
+    std::array::from_fn(|at| f64x2::new([lanes[2 * at], lanes[2 * at + 1]]))
+}
+
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
 struct Node {
-    memory: [u64; WIDTH],
-    cpu: [u64; WIDTH],
+    memory: [f64; WIDTH],
+    cpu: [f64; WIDTH],
+}
+
+impl Default for Node {
+    fn default() -> Node {
+        Node { memory: [lane(0); WIDTH], cpu: [lane(0); WIDTH] }
+    }
 }
 
 impl Node {
-    #[inline]
+    #[inline(always)]
+    fn get(&self, at: usize) -> Room {
+        Room { memory: amount(self.memory[at]), cpu: amount(self.cpu[at]) }
+    }
+
+    #[inline(always)]
+    fn put(&mut self, at: usize, room: Room) {
+        (self.memory[at], self.cpu[at]) = (lane(room.memory), lane(room.cpu));
+    }
+
+    #[inline(always)]
     fn most(&self) -> Room {
-        Room { memory: self.memory.into_iter().fold(0, u64::max), cpu: self.cpu.into_iter().fold(0, u64::max) }
+        let most = |lanes| {
+            let [a, b, c, d] = pairs(lanes);
+            let [left, right] = a.fast_max(b).fast_max(c.fast_max(d)).to_array();
+            amount(left).max(amount(right))
+        };
+        Room { memory: most(&self.memory), cpu: most(&self.cpu) }
     }
 
     /// A bit for each child that may hold `need`. It is computed without branches, which a CPU could not predict.
-    #[inline]
+    #[inline(always)]
     fn holding(&self, need: Room) -> u32 {
-        (0..WIDTH)
-            .fold(0, |bits, at| bits | u32::from((self.memory[at] >= need.memory) & (self.cpu[at] >= need.cpu)) << at)
+        let (memory, cpu) = (pairs(&self.memory), pairs(&self.cpu));
+        let (least_memory, least_cpu) = (f64x2::splat(lane(need.memory)), f64x2::splat(lane(need.cpu)));
+        let holds = |at: usize| (memory[at].cmp_ge(least_memory) & cpu[at].cmp_ge(least_cpu)).move_mask() as u32;
+        (0..WIDTH / 2).fold(0, |bits, at| bits | holds(at) << (2 * at))
     }
 }
 
@@ -43,12 +87,12 @@ impl Tree {
     /// Makes room for the leaf `index`.
     pub fn reach(&mut self, index: usize) {
         while index >= self.levels[0].len() * WIDTH {
-            let Room { memory, cpu } = self.levels[self.levels.len() - 1][0].most();
+            let most = self.levels[self.levels.len() - 1][0].most();
             for level in &mut self.levels {
                 level.resize(level.len() * WIDTH, Node::default());
             }
             let mut root = Node::default();
-            (root.memory[0], root.cpu[0]) = (memory, cpu);
+            root.put(0, most);
             self.levels.push(vec![root]);
         }
     }
@@ -57,10 +101,10 @@ impl Tree {
     pub fn set(&mut self, mut index: usize, mut room: Room) {
         for level in &mut self.levels {
             let (node, at) = (&mut level[index / WIDTH], index % WIDTH);
-            if (node.memory[at], node.cpu[at]) == (room.memory, room.cpu) {
+            if node.get(at) == room {
                 return;
             }
-            (node.memory[at], node.cpu[at]) = (room.memory, room.cpu);
+            node.put(at, room);
             (index, room) = (index / WIDTH, node.most());
         }
     }
@@ -68,7 +112,16 @@ impl Tree {
     /// The first leaf that holds `need`, other than `except`.
     #[inline]
     pub fn first(&self, need: Room, except: Option<usize>) -> Option<usize> {
-        self.first_below(self.levels.len() - 1, 0, need, except)
+        // The first child that may hold it nearly always does.
+        let mut index = 0;
+        for (depth, level) in self.levels.iter().rev().enumerate() {
+            match level[index].holding(need) {
+                0 if depth == 0 => return None,
+                0 => return self.first_below(self.levels.len() - 1, 0, need, except),
+                children => index = index * WIDTH + children.trailing_zeros() as usize,
+            }
+        }
+        if except == Some(index) { self.first_below(self.levels.len() - 1, 0, need, except) } else { Some(index) }
     }
 
     fn first_below(&self, level: usize, node: usize, need: Room, except: Option<usize>) -> Option<usize> {
@@ -112,15 +165,14 @@ impl Tree {
         except: Option<usize>,
         best: &mut Option<usize>,
     ) {
-        let Node { memory, cpu } = &self.levels[level][node];
         for at in 0..WIDTH {
-            let child = node * WIDTH + at;
-            if memory[at] < need.memory || cpu[at] < need.cpu {
+            let (child, Room { memory, cpu }) = (node * WIDTH + at, self.levels[level][node].get(at));
+            if memory < need.memory || cpu < need.cpu {
                 continue;
             } else if level > 0 {
                 self.improve_below(level - 1, child, need, except, best);
             } else if except != Some(child) {
-                (need.memory, *best) = (memory[at] + 1, Some(child));
+                (need.memory, *best) = (memory + 1, Some(child));
             }
         }
     }

@@ -105,6 +105,12 @@ pub trait Allocator: Send {
         None
     }
 
+    /// Whether it heeds the starts, checkpoints or progress of running attempts, or ever stops or changes one. One that
+    /// only places waiting tasks can say no, which makes virtual time several times faster.
+    fn follows_progress(&self) -> bool {
+        true
+    }
+
     /// The task that it would serve next, for `gloudsim status`.
     fn first_waiting(&self) -> Option<TaskId> {
         None

@@ -15,6 +15,12 @@ use crate::scheduler::Setup;
 pub trait PlacementPolicy: Send {
     /// A VM that [fits](Fleet::fits) `need`, or `None` to leave the task waiting.
     fn place(&mut self, task: &TaskView<'_>, need: &Need, fleet: &Fleet) -> Result<Option<VmId>, PolicyError>;
+
+    /// Whether a choice depends on how far running tasks have come, or on when and how often it is asked. See
+    /// [`Allocator::follows_progress`](super::Allocator::follows_progress).
+    fn follows_progress(&self) -> bool {
+        true
+    }
 }
 
 /// The placement that a scenario names.
@@ -34,6 +40,10 @@ impl<F: Fn(&Fleet, &Need) -> Option<VmId> + Send> PlacementPolicy for Search<F> 
     fn place(&mut self, _: &TaskView<'_>, need: &Need, fleet: &Fleet) -> Result<Option<VmId>, PolicyError> {
         Ok(self.0(fleet, need))
     }
+
+    fn follows_progress(&self) -> bool {
+        false
+    }
 }
 
 /// Every VM with room is equally likely.
@@ -48,5 +58,9 @@ impl PlacementPolicy for Random {
         let count = fleet.vms().len() as u32;
         let guess = (0..count).map(|_| VmId(self.0.random_range(0..count))).find(|&vm| fleet.fits(vm, need));
         Ok(guess.or_else(|| fleet.with_room(need).map(|(vm, _)| vm).choose_stable(&mut self.0)))
+    }
+
+    fn follows_progress(&self) -> bool {
+        false
     }
 }

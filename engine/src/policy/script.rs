@@ -214,6 +214,10 @@ impl QueuePolicy for ScriptedQueue {
         let size = rank.abs().to_bits() as i64;
         Ok(if rank < 0.0 { -size } else { size })
     }
+
+    fn follows_progress(&self) -> bool {
+        false
+    }
 }
 
 pub(super) struct ScriptedPlacement(Function);

@@ -7,13 +7,21 @@ use super::view::RunView;
 use super::{Outcome, Output, Scheduler};
 use crate::fleet::Liveness;
 use crate::message::{Checkpoint, Command, Commit, Order, Place, Plan};
-use crate::policy::{CheckpointView, MIN_INTERVAL, Observation};
+use crate::policy::{CheckpointView, MIN_INTERVAL, Observation, PolicyError};
 use crate::record::EventKind;
 use crate::scenario::Storage;
 use crate::{CheckpointId, JobId, Memory, Span, StoreId, TaskId, Time, VmId};
 
 /// How many of a task's checkpoints are kept.
 const KEPT: usize = 2;
+
+/// The most checkpoints that one task may be planned to take, which keeps their count in 32 bits.
+const MOST_CHECKPOINTS: u64 = 1_000_000_000;
+
+#[cold]
+fn too_many_checkpoints() -> PolicyError {
+    PolicyError::new(format!("a task would take over {MOST_CHECKPOINTS} checkpoints; give a longer interval"))
+}
 
 impl Scheduler {
     /// Asks the policy for an attempt's plan, and tells its VM if that has changed.
@@ -37,6 +45,9 @@ impl Scheduler {
         })?;
 
         let interval = advice.interval.map(|interval| interval.max(MIN_INTERVAL));
+        if interval.is_some_and(|interval| task.length().0 / MOST_CHECKPOINTS > interval.0) {
+            return Err(too_many_checkpoints());
+        }
         let comes = interval.is_some_and(|interval| attempt.snapshot + interval < task.length());
         let wanted = comes && (forced.is_some() || (advice.ramdisk && ramdisk.is_some()));
         let attempt = &mut self.table.attempts[key];

@@ -33,6 +33,11 @@ impl Log {
         }
     }
 
+    /// Whether it records every event, not only faults.
+    pub fn tells_all(&self) -> bool {
+        self.events
+    }
+
     /// Records an event if it is wanted; only then does `fill` give it its details.
     #[inline]
     pub fn event(&self, time: Time, kind: EventKind, out: &mut Output, fill: impl FnOnce(&mut EventRecord)) {

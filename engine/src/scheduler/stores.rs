@@ -66,6 +66,11 @@ impl Stores {
         chosen.expect("there is a store")
     }
 
+    /// Whether an attempt keeps its store for as long as that is sound.
+    pub fn keeps_choices(&self) -> bool {
+        self.stores.len() == 1 || self.choice == StoreChoice::LeastLoaded
+    }
+
     /// An attempt changes its plan.
     #[inline]
     pub fn reassign(&mut self, old: Plan, new: Plan) {

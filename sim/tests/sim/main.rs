@@ -1,5 +1,6 @@
 //! The engine under the virtual clock.
 
+mod ahead;
 mod arrivals;
 mod checkpoints;
 mod harness;

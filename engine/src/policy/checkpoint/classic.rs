@@ -46,6 +46,10 @@ impl CheckpointPolicy for Fixed {
     fn plan(&mut self, _: &CheckpointView<'_>) -> Result<Advice, PolicyError> {
         Ok(Advice::every(self.0))
     }
+
+    fn follows_progress(&self) -> bool {
+        false
+    }
 }
 
 /// A formula of C and M.
@@ -56,6 +60,10 @@ impl CheckpointPolicy for Periodic {
         Ok(Advice::every(
             self.1.mtbf(&view.task).map(|mtbf| view.bounded(view.work_in(self.0(view.cost().as_f64(), mtbf)))),
         ))
+    }
+
+    fn follows_progress(&self) -> bool {
+        false
     }
 }
 
@@ -76,5 +84,9 @@ impl CheckpointPolicy for Di {
         // Rounded up, so that no sliver of work is left after the last piece.
         let interval = (count > 1).then(|| view.bounded(Work(length.0.div_ceil(count))));
         Ok(Advice { interval, ramdisk: local.is_some(), review: None })
+    }
+
+    fn follows_progress(&self) -> bool {
+        false
     }
 }

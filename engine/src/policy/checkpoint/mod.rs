@@ -85,6 +85,12 @@ pub trait CheckpointPolicy: Send {
     fn observe(&mut self, _task: &TaskView<'_>, _what: Observation) -> bool {
         false
     }
+
+    /// Whether its advice can change while an attempt runs, or it heeds starts and checkpoints. One whose advice follows
+    /// from the task and the costs alone can say no, which makes virtual time several times faster.
+    fn follows_progress(&self) -> bool {
+        true
+    }
 }
 
 pub(super) fn checkpoint_policy(setup: &Setup) -> Result<Box<dyn CheckpointPolicy>, PolicyError> {

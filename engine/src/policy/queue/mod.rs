@@ -23,6 +23,11 @@ pub trait QueuePolicy: Send {
     fn when_blocked(&self) -> WhenBlocked {
         WhenBlocked::Wait
     }
+
+    /// Whether a rank depends on how far other, running tasks have come. See [`Allocator::follows_progress`].
+    fn follows_progress(&self) -> bool {
+        true
+    }
 }
 
 /// What happens when the first task fits no VM.
@@ -57,6 +62,10 @@ impl QueuePolicy for Ranked {
 
     fn when_blocked(&self) -> WhenBlocked {
         self.1
+    }
+
+    fn follows_progress(&self) -> bool {
+        false
     }
 }
 
@@ -158,6 +167,10 @@ impl Allocator for Queued {
             WhenBlocked::Preempt => Ok(self.preemption.next(&head, run).map(Decision::Stop)),
             WhenBlocked::Backfill(depth) => self.backfill(&head, depth, run),
         }
+    }
+
+    fn follows_progress(&self) -> bool {
+        self.when_blocked != WhenBlocked::Wait || self.queue.follows_progress() || self.placement.follows_progress()
     }
 
     fn first_waiting(&self) -> Option<TaskId> {

@@ -1,5 +1,9 @@
 //! The life of one attempt on its VM: when it takes a checkpoint, when its failure strikes, and where its time went.
 
+mod laps;
+
+pub use laps::{Lap, Skipped};
+
 use crate::message::{Change, Commit, Digest, Dispatch, Fault, Order, Outcome, Place, Plan, Progress, Report};
 use crate::workload::FailureKind;
 use crate::{AttemptId, CheckpointId, Cpu, Rate, Span, Time, Work};
@@ -98,7 +102,7 @@ pub struct Lifecycle {
 
 impl Lifecycle {
     /// An attempt whose start-up begins at `now`.
-    #[inline]
+    #[inline(always)]
     pub fn new(now: Time, dispatch: &Dispatch) -> Lifecycle {
         let work = dispatch.restore.map_or(Work::ZERO, |checkpoint| checkpoint.work).min(dispatch.length);
         Lifecycle {
@@ -119,19 +123,19 @@ impl Lifecycle {
     }
 
     /// The attempt.
-    #[inline]
+    #[inline(always)]
     pub fn attempt(&self) -> AttemptId {
         self.attempt
     }
 
     /// Whether the attempt is over.
-    #[inline]
+    #[inline(always)]
     pub fn has_ended(&self) -> bool {
         self.phase == Phase::Ended
     }
 
     /// When to pass [`Input::Timer`].
-    #[inline]
+    #[inline(always)]
     pub fn poll_timeout(&self) -> Option<Time> {
         match (self.checkpoint_due(), self.failure_due()) {
             (Some(checkpoint), Some(failure)) => Some(checkpoint.min(failure)),
@@ -140,9 +144,15 @@ impl Lifecycle {
     }
 
     /// When the work will be done if nothing intervenes, while the task is working.
-    #[inline]
+    #[inline(always)]
     pub fn work_ends(&self) -> Option<Time> {
         (self.phase == Phase::Working).then(|| self.reaches(self.length))
+    }
+
+    /// The work from which the interval counts. Just after [`Action::Checkpoint`], it is the work that is being saved.
+    #[inline(always)]
+    pub fn snapshot(&self) -> Work {
+        self.snapshot
     }
 
     /// The attempt's part of a heartbeat.
@@ -152,7 +162,8 @@ impl Lifecycle {
     }
 
     /// Takes an input, and appends what must be done to `actions`.
-    pub fn handle(&mut self, now: Time, input: Input, actions: &mut Vec<Action>) {
+    #[inline(always)]
+    pub fn handle(&mut self, now: Time, input: Input, actions: &mut impl Extend<Action>) {
         let now = now.max(self.mark);
         if self.has_ended() {
             return;
@@ -180,7 +191,7 @@ impl Lifecycle {
         }
     }
 
-    fn obey(&mut self, now: Time, order: Order, actions: &mut Vec<Action>) {
+    fn obey(&mut self, now: Time, order: Order, actions: &mut impl Extend<Action>) {
         match order {
             Order::Revise(plan) => self.plan = plan,
             Order::CheckpointNow => self.checkpoint_asked = true,
@@ -189,22 +200,22 @@ impl Lifecycle {
                     self.enter(now, Phase::Working);
                 }
                 self.rate = rate;
-                actions.push(Action::SetRate(rate, cpu));
+                actions.extend([Action::SetRate(rate, cpu)]);
             }
             Order::Stop => {
-                actions.push(Action::Kill(None));
+                actions.extend([Action::Kill(None)]);
                 self.end(now, Outcome::Stopped, actions);
             }
         }
     }
 
     /// When the task's work reaches `work`, if it goes on working.
-    #[inline]
+    #[inline(always)]
     fn reaches(&self, work: Work) -> Time {
         self.mark + self.rate.time_for(work.saturating_sub(self.progress.work))
     }
 
-    #[inline]
+    #[inline(always)]
     fn failure_due(&self) -> Option<Time> {
         let (uptime, _) = self.failure?;
         let due = self.mark + uptime.saturating_sub(self.progress.uptime());
@@ -216,7 +227,7 @@ impl Lifecycle {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn checkpoint_due(&self) -> Option<Time> {
         if self.phase != Phase::Working || self.underway.is_some() {
             return None;
@@ -225,7 +236,7 @@ impl Lifecycle {
         (work.max(self.progress.work) < self.length).then(|| self.reaches(work))
     }
 
-    #[inline]
+    #[inline(always)]
     fn progress_at(&self, now: Time) -> Progress {
         let (mut progress, elapsed) = (self.progress, now.since(self.mark));
         match self.phase {
@@ -242,14 +253,15 @@ impl Lifecycle {
         progress
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, now: Time, phase: Phase) {
         self.progress = self.progress_at(now);
         self.mark = now;
         self.phase = phase;
     }
 
-    fn begin_checkpoint(&mut self, now: Time, actions: &mut Vec<Action>) {
+    #[inline(always)]
+    fn begin_checkpoint(&mut self, now: Time, actions: &mut impl Extend<Action>) {
         self.enter(now, Phase::Working);
         if self.progress.work == self.length {
             return;
@@ -260,9 +272,10 @@ impl Lifecycle {
         self.snapshot = self.progress.work;
         let place = if self.plan.ramdisk == Some(self.begun) { Place::Ramdisk } else { Place::Store(self.plan.store) };
         self.underway = Some(Underway { place, began: now, worked: self.progress.worked, cost: Span::ZERO });
-        actions.push(Action::Checkpoint(CheckpointId { attempt: self.attempt, number: self.begun }, place));
+        actions.extend([Action::Checkpoint(CheckpointId { attempt: self.attempt, number: self.begun }, place)]);
     }
 
+    #[inline(always)]
     fn resume(&mut self, now: Time, pause: Option<Pause>) {
         let (Phase::Standing, Some(underway)) = (self.phase, &mut self.underway) else { return };
         underway.cost = now.since(self.mark);
@@ -279,7 +292,8 @@ impl Lifecycle {
         self.phase = Phase::Working;
     }
 
-    fn settle_checkpoint(&mut self, now: Time, result: Result<Digest, String>, actions: &mut Vec<Action>) {
+    #[inline(always)]
+    fn settle_checkpoint(&mut self, now: Time, result: Result<Digest, String>, actions: &mut impl Extend<Action>) {
         self.resume(now, None);
         let Some(Underway { place, began, worked, cost }) = self.underway.take() else { return };
         let number = self.begun;
@@ -300,7 +314,8 @@ impl Lifecycle {
 
     /// A real process can finish a moment before our clock expects it to, even as a checkpoint is asked of it. It has
     /// then done all its work, and has met any failure on the way.
-    fn finish(&mut self, now: Time, actions: &mut Vec<Action>) {
+    #[inline(always)]
+    fn finish(&mut self, now: Time, actions: &mut impl Extend<Action>) {
         match self.phase {
             Phase::Starting => self.enter(now, Phase::Working),
             _ => self.phase = Phase::Working,
@@ -311,21 +326,23 @@ impl Lifecycle {
         }
     }
 
-    fn strike(&mut self, due: Time, actions: &mut Vec<Action>) {
-        actions.push(Action::Kill(self.failure.map(|(_, kind)| kind)));
+    #[inline(always)]
+    fn strike(&mut self, due: Time, actions: &mut impl Extend<Action>) {
+        actions.extend([Action::Kill(self.failure.map(|(_, kind)| kind))]);
         self.end(due, Outcome::Struck, actions);
     }
 
-    fn end(&mut self, now: Time, outcome: Outcome, actions: &mut Vec<Action>) {
+    #[inline(always)]
+    fn end(&mut self, now: Time, outcome: Outcome, actions: &mut impl Extend<Action>) {
         self.enter(now, Phase::Ended);
         if let Some(Underway { place, .. }) = self.underway.take() {
-            actions.push(Action::Discard(CheckpointId { attempt: self.attempt, number: self.begun }, place));
+            actions.extend([Action::Discard(CheckpointId { attempt: self.attempt, number: self.begun }, place)]);
         }
         self.report(now, Change::Ended(outcome), actions);
     }
 
-    #[inline]
-    fn report(&self, now: Time, change: Change, actions: &mut Vec<Action>) {
-        actions.push(Action::Report(Report { attempt: self.attempt, progress: self.progress_at(now), change }));
+    #[inline(always)]
+    fn report(&self, now: Time, change: Change, actions: &mut impl Extend<Action>) {
+        actions.extend([Action::Report(Report { attempt: self.attempt, progress: self.progress_at(now), change })]);
     }
 }

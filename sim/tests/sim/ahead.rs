@@ -1,0 +1,90 @@
+//! Attempts that run ahead of the clock, against the same run played event by event, as recording events makes it.
+
+use std::fmt::Write;
+
+use gloudsim_engine::Time;
+use gloudsim_engine::random::{Generator, stream};
+use gloudsim_engine::record::Record;
+use gloudsim_sim::Machines;
+use rand::Rng;
+use rand::seq::IndexedRandom;
+
+use crate::harness::{scenario, try_run, workload};
+
+/// Whole seconds, so that things often fall on one instant.
+fn tasks(rng: &mut Generator) -> String {
+    let mut lines = String::new();
+    for number in 0..rng.random_range(1..25) {
+        let (length, at, mem, pri) =
+            (rng.random_range(0..40), rng.random_range(0..30), rng.random_range(1..60), rng.random_range(0..3));
+        write!(lines, "{length} at={at} mem={mem} pri={pri}").unwrap();
+        if rng.random() {
+            let first = rng.random_range(0..=length);
+            write!(lines, " fail={first},{}", rng.random_range(first..=length)).unwrap();
+        }
+        if number > 0 && rng.random_bool(0.2) {
+            write!(lines, " after={}", rng.random_range(0..number)).unwrap();
+        }
+        lines.push(';');
+    }
+    lines
+}
+
+const CHOICES: &[&[&str]] = &[
+    &[
+        "",
+        "checkpoint.copy_on_write = true",
+        "checkpoint.storage = 'auto'",
+        "costs = { launch_s = 0, checkpoint_s = 0, restore_s = 0 }",
+        "costs = { launch_s = 0, checkpoint_s = 1, restore_s = 2 }",
+        "costs = { launch_s = 1, checkpoint_s = 2, restore_s = 1 }",
+    ],
+    &[
+        "checkpoint.policy = 'none'",
+        "checkpoint.policy = 'fixed'; checkpoint.interval_s = 3",
+        "checkpoint.policy = 'fixed'; checkpoint.interval_s = 7",
+        "checkpoint.policy = 'young'",
+        "checkpoint.policy = 'daly'",
+        "checkpoint.policy = 'di'",
+        "checkpoint.policy = 'adaptive'",
+    ],
+    &["", "", "scheduler.queue = 'shortest-first'", "scheduler.queue = 'easy'", "scheduler.queue = 'priority'"],
+    &["", "scheduler.placement = 'first-fit'", "scheduler.placement = 'best-fit'", "scheduler.placement = 'random'"],
+    &["", "", "deadline_s = 25", "deadline_s = 60"],
+    &["", "", "cluster.failures = { vm_mtbf_s = 40, host_mtbf_s = 90, repair_s = 4 }"],
+    &["", "", "workload.arrivals = 'closed'; workload.arrival_unit = 'task'; workload.parallelism = 4"],
+    &[
+        "",
+        "stores = [{ name = 'a', bandwidth_mib_s = 20 }]",
+        "stores = [{ name = 'a', bandwidth_mib_s = 50 }, { name = 'b', host = 'HOST' }]",
+    ],
+];
+
+#[test]
+fn running_ahead_changes_no_record() {
+    let cluster = "cluster.vms = 3; cluster.memory_mib = 128";
+    let specs = scenario(cluster).cluster.vm_specs();
+    for seed in 0..std::env::var("GLOUDSIM_SEEDS").map_or(500, |seeds| seeds.parse().unwrap()) {
+        let rng = &mut stream(seed, "test");
+        let chosen: Vec<_> = CHOICES.iter().map(|choices| *choices.choose(rng).unwrap()).collect();
+        let settings = format!("seed = {seed}; {cluster}; {}", chosen.join(";")).replace("HOST", &specs[0].host);
+        let mut changes: Vec<_> = (0..specs.len()).map(|vm| (Time::ZERO, vm, true)).collect();
+        let count = *[0, 8].choose(rng).unwrap();
+        let mut change = || (Time::whole(rng.random_range(1..60)), rng.random_range(0..specs.len()), rng.random());
+        changes.extend((0..count).map(|_| change()));
+        changes.sort_by_key(|change| change.0);
+        let tasks = tasks(rng);
+        let [stepwise, ahead] = [true, false].map(|events| {
+            let mut scenario = scenario(&settings);
+            scenario.output.events = Some(events);
+            let machines = Machines::of_trace(specs.clone(), &changes, Time::ZERO, 1.0);
+            let mut records = try_run(scenario, workload(&tasks), "", Some(machines)).unwrap().0;
+            records.retain(|record| !matches!(record, Record::Event(event) if !event.kind.is_fault()));
+            records
+        });
+        // The last record is the end, so runs of different lengths differ somewhere.
+        for (ahead, stepwise) in ahead.iter().zip(&stepwise) {
+            assert_eq!(ahead, stepwise, "{settings}\n{tasks}\n{changes:?}");
+        }
+    }
+}
