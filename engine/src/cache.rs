@@ -1,5 +1,8 @@
 //! A large run waits for memory more than it computes, unless what is needed soon is asked for early.
 
+/// About as many loads from memory as a processor can have under way.
+pub const BATCH: usize = 32;
+
 /// Asks the processor to bring `value` into its cache. It changes nothing but time.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use gloudsim_engine::Time;
-use gloudsim_engine::cache::prefetch;
+use gloudsim_engine::cache::{BATCH, prefetch};
 
 /// The time of what will not happen.
 pub const NEVER: Time = Time(u64::MAX);
@@ -12,8 +12,6 @@ pub const NEVER: Time = Time(u64::MAX);
 /// The share of the distant entries that is sorted at a time, and the least number.
 const SHARE: usize = 5;
 const LEAST: usize = 32;
-/// About as many loads from memory as a processor can have under way.
-const PREVIEW: usize = 24;
 
 /// A time in the high half and a number in the low.
 type Entry = u128;
@@ -76,13 +74,13 @@ impl Agenda {
 
     /// A few of the keys that come next, once those that it gave before are used up.
     #[inline]
-    pub fn preview(&mut self) -> impl Iterator<Item = usize> {
-        let mut entries = &self.sorted[..0];
-        if self.sorted.len() <= self.unseen {
-            self.unseen = self.sorted.len().saturating_sub(PREVIEW);
-            entries = &self.sorted[self.unseen..];
-        }
-        entries.iter().map(|&entry| entry as u64 as usize).inspect(|&key| prefetch(&self.due[key]))
+    pub fn preview(&mut self) -> Option<impl Iterator<Item = usize> + Clone> {
+        (self.sorted.len() <= self.unseen && self.unseen > 0).then(|| {
+            self.unseen = self.sorted.len().saturating_sub(BATCH);
+            let keys = self.sorted[self.unseen..].iter().map(|&entry| entry as u64 as usize);
+            keys.clone().for_each(|key| prefetch(&self.due[key]));
+            keys
+        })
     }
 
     #[inline(always)]

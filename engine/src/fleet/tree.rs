@@ -24,52 +24,81 @@ fn amount(lane: f64) -> u64 {
     lane.to_bits() - LEAST_NORMAL
 }
 
-#[inline(always)]
-fn pairs(lanes: &[f64; WIDTH]) -> [f64x2; WIDTH / 2] {
-    std::array::from_fn(|at| f64x2::new([lanes[2 * at], lanes[2 * at + 1]]))
-}
-
+/// One amount for each child of a node.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
-struct Node {
-    memory: [f64; WIDTH],
-    cpu: [f64; WIDTH],
+struct Lanes([f64x2; WIDTH / 2]);
+
+/// For each child, all the bits of its lane.
+static MASKS: [Lanes; WIDTH] = {
+    let (mut masks, mut at) = ([Lanes([f64x2::ZERO; WIDTH / 2]); WIDTH], 0);
+    while at < WIDTH {
+        let all = f64::from_bits(u64::MAX);
+        masks[at].0[at / 2] = f64x2::new(if at % 2 == 0 { [all, 0.0] } else { [0.0, all] });
+        at += 1;
+    }
+    masks
+};
+
+impl Default for Lanes {
+    fn default() -> Lanes {
+        Lanes([f64x2::splat(lane(0)); WIDTH / 2])
+    }
 }
 
-impl Default for Node {
-    fn default() -> Node {
-        Node { memory: [lane(0); WIDTH], cpu: [lane(0); WIDTH] }
+impl Lanes {
+    #[inline(always)]
+    fn get(&self, at: usize) -> u64 {
+        amount(self.0[at / 2].to_array()[at % 2])
     }
+
+    #[inline(always)]
+    fn most(&self) -> u64 {
+        let [a, b, c, d] = self.0;
+        let [left, right] = a.fast_max(b).fast_max(c.fast_max(d)).to_array();
+        left.to_bits().max(right.to_bits()).saturating_sub(LEAST_NORMAL)
+    }
+
+    /// Sets one and gives the most. No lane is read back or written alone, either of which would stall the processor.
+    #[inline(always)]
+    fn put(&mut self, at: usize, amount: u64) -> u64 {
+        let mask = &MASKS[at].0;
+        let others = Lanes(std::array::from_fn(|pair| self.0[pair] & !mask[pair]));
+        self.0[at / 2] = mask[at / 2].blend(f64x2::splat(lane(amount)), self.0[at / 2]);
+        others.most().max(amount)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Node {
+    memory: Lanes,
+    cpu: Lanes,
 }
 
 impl Node {
     #[inline(always)]
     fn get(&self, at: usize) -> Room {
-        Room { memory: amount(self.memory[at]), cpu: amount(self.cpu[at]) }
+        Room { memory: self.memory.get(at), cpu: self.cpu.get(at) }
     }
 
+    /// Sets a child's room, and gives the node's.
     #[inline(always)]
-    fn put(&mut self, at: usize, room: Room) {
-        (self.memory[at], self.cpu[at]) = (lane(room.memory), lane(room.cpu));
+    fn put(&mut self, at: usize, room: Room) -> Room {
+        Room { memory: self.memory.put(at, room.memory), cpu: self.cpu.put(at, room.cpu) }
     }
 
     #[inline(always)]
     fn most(&self) -> Room {
-        let most = |lanes| {
-            let [a, b, c, d] = pairs(lanes);
-            let [left, right] = a.fast_max(b).fast_max(c.fast_max(d)).to_array();
-            amount(left).max(amount(right))
-        };
-        Room { memory: most(&self.memory), cpu: most(&self.cpu) }
+        Room { memory: self.memory.most(), cpu: self.cpu.most() }
     }
 
     /// A bit for each child that may hold `need`. It is computed without branches, which a CPU could not predict.
     #[inline(always)]
     fn holding(&self, need: Room) -> u32 {
-        let (memory, cpu) = (pairs(&self.memory), pairs(&self.cpu));
-        let (least_memory, least_cpu) = (f64x2::splat(lane(need.memory)), f64x2::splat(lane(need.cpu)));
-        let holds = |at: usize| (memory[at].cmp_ge(least_memory) & cpu[at].cmp_ge(least_cpu)).move_mask() as u32;
-        (0..WIDTH / 2).fold(0, |bits, at| bits | holds(at) << (2 * at))
+        let (memory, cpu) = (f64x2::splat(lane(need.memory)), f64x2::splat(lane(need.cpu)));
+        let holds =
+            |pair: usize| (self.memory.0[pair].cmp_ge(memory) & self.cpu.0[pair].cmp_ge(cpu)).move_mask() as u32;
+        (0..WIDTH / 2).fold(0, |bits, pair| bits | holds(pair) << (2 * pair))
     }
 }
 
@@ -100,12 +129,7 @@ impl Tree {
     #[inline]
     pub fn set(&mut self, mut index: usize, mut room: Room) {
         for level in &mut self.levels {
-            let (node, at) = (&mut level[index / WIDTH], index % WIDTH);
-            if node.get(at) == room {
-                return;
-            }
-            node.put(at, room);
-            (index, room) = (index / WIDTH, node.most());
+            (index, room) = (index / WIDTH, level[index / WIDTH].put(index % WIDTH, room));
         }
     }
 

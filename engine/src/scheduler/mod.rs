@@ -28,7 +28,6 @@ use stores::Stores;
 use table::Table;
 use view::RunView;
 
-use crate::cache::prefetch;
 use crate::costs::Costs;
 use crate::fleet::Fleet;
 use crate::message::{Command, Report};
@@ -230,20 +229,6 @@ impl Scheduler {
     #[inline]
     pub fn view(&self) -> RunView<'_> {
         RunView::new(self.now, &self.workload, &self.table, &self.fleet)
-    }
-
-    /// A hint that a report of this task comes soon. Hints for several tasks in a row wait for memory together.
-    #[inline]
-    pub fn expect(&self, task: TaskId) {
-        prefetch(self.workload.task(task));
-        let Some(live) = self.table.get(task) else { return };
-        prefetch(live);
-        if let Some(attempt) = live.attempt.and_then(|key| self.table.attempts.get(key as usize)) {
-            prefetch(attempt);
-            let vm = self.fleet.vm(attempt.grant.vm);
-            prefetch(vm);
-            vm.attempts.get(attempt.seat as usize).inspect(|seat| prefetch(*seat));
-        }
     }
 
     fn schedule(&mut self, out: &mut Output) -> Outcome {

@@ -1,6 +1,9 @@
 //! What policies see of a run: its past and present, and no failure that is still to come.
 
+use smallvec::SmallVec;
+
 use super::table::{Attempt, Live, Stage, Table};
+use crate::cache::{BATCH, prefetch};
 use crate::fleet::{Fleet, Need};
 use crate::policy::Grant;
 use crate::workload::{Task, Workload};
@@ -43,6 +46,21 @@ impl<'a> RunView<'a> {
     #[inline]
     pub fn attempt(&self, id: AttemptId) -> Option<AttemptView<'a>> {
         self.table.find(id).map(|key| self.task(id.task).attempt_at(key))
+    }
+
+    /// A hint that these tasks are dealt with soon, so that all they need is fetched from memory together. It is best given
+    /// [`BATCH`](crate::cache::BATCH) at a time.
+    pub fn expect(&self, tasks: &[TaskId]) {
+        // One short loop for each link of the chain keeps many loads under way.
+        tasks.iter().for_each(|&task| prefetch(self.workload.task(task)));
+        let lives = SmallVec::<[_; BATCH]>::from_iter(tasks.iter().filter_map(|&task| self.table.get(task)));
+        lives.iter().for_each(|&live| prefetch(live));
+        let attempts = lives.iter().filter_map(|live| self.table.attempts.get(live.attempt? as usize));
+        let attempts = SmallVec::<[_; BATCH]>::from_iter(attempts);
+        attempts.iter().for_each(|&attempt| prefetch(attempt));
+        attempts.iter().for_each(|attempt| prefetch(self.fleet.vm(attempt.grant.vm)));
+        let seats = attempts.iter().filter_map(|it| self.fleet.vm(it.grant.vm).attempts.get(it.seat as usize));
+        seats.for_each(prefetch);
     }
 }
 

@@ -4,7 +4,7 @@ mod outages;
 
 use std::collections::VecDeque;
 
-use gloudsim_engine::cache::prefetch;
+use gloudsim_engine::cache::{BATCH, prefetch};
 use gloudsim_engine::lifecycle::Input;
 use gloudsim_engine::message::{Change, Command, Dispatch, Outcome as Ending, Place, Progress, Report};
 use gloudsim_engine::policy::PolicyError;
@@ -12,6 +12,7 @@ use gloudsim_engine::scheduler::{Backlog, Event, Output, Scheduler, Setup};
 use gloudsim_engine::{AttemptId, CheckpointId, Time, VmId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use slab::Slab;
+use smallvec::SmallVec;
 
 use crate::agenda::{Agenda, NEVER};
 use crate::machines::{Availability, Machines};
@@ -174,17 +175,18 @@ impl<'a> World<'a> {
     /// Has what the next wake-ups will need fetched from memory, all at once.
     #[inline]
     fn look_ahead(&mut self) {
-        for entry in self.agenda.preview().filter_map(|key| self.activities.get(key)) {
-            prefetch(entry);
-            match &entry.1 {
-                Activity::Foreseen { attempt, .. } => self.scheduler.expect(attempt.task),
-                Activity::Running(process) => {
-                    prefetch(&**process);
-                    self.scheduler.expect(process.lifecycle.attempt().task);
-                }
-                Activity::Export(..) => {}
+        let Some(keys) = self.agenda.preview() else { return };
+        let entries = keys.filter_map(|key| self.activities.get(key));
+        entries.clone().for_each(prefetch);
+        let tasks = entries.filter_map(|(_, activity)| match activity {
+            Activity::Foreseen { attempt, .. } => Some(attempt.task),
+            Activity::Running(process) => {
+                prefetch(&**process);
+                Some(process.lifecycle.attempt().task)
             }
-        }
+            Activity::Export(..) => None,
+        });
+        self.scheduler.view().expect(&SmallVec::<[_; BATCH]>::from_iter(tasks));
     }
 
     #[inline(always)]

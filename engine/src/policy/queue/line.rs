@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use crate::cache::BATCH;
 use crate::{TaskId, Time};
 
 /// A task's place: lower goes first.
@@ -17,6 +18,8 @@ pub(super) struct Ticket {
 pub(super) struct Line {
     in_order: VecDeque<Ticket>,
     others: BTreeSet<Ticket>,
+    /// How many at the front of `in_order` have been previewed.
+    seen: usize,
 }
 
 impl Line {
@@ -41,10 +44,20 @@ impl Line {
     pub fn remove(&mut self, ticket: Ticket) {
         if self.in_order.front() == Some(&ticket) {
             self.in_order.pop_front();
+            self.seen = self.seen.saturating_sub(1);
         } else if !self.others.remove(&ticket) {
             let at = self.in_order.binary_search(&ticket).expect("the ticket is in the line");
             self.in_order.remove(at);
         }
+    }
+
+    /// The next few tasks of a long line, once those that it gave before are gone.
+    #[inline]
+    pub fn preview(&mut self) -> Option<[TaskId; BATCH]> {
+        (self.seen == 0 && self.in_order.len() >= BATCH).then(|| {
+            self.seen = BATCH;
+            std::array::from_fn(|at| self.in_order[at].task)
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Ticket> {

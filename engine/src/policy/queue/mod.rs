@@ -157,6 +157,7 @@ impl Allocator for Queued {
 
     fn decide(&mut self, run: &RunView<'_>) -> Result<Option<Decision>, PolicyError> {
         let Some(ticket) = self.line.first() else { return Ok(None) };
+        self.line.preview().inspect(|tasks| run.expect(tasks));
         let head = run.task(ticket.task);
         if let Some(vm) = self.placement.place(&head, &head.need(), run.fleet())? {
             self.reserved = None;
