@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """How far a live run scales on one machine: real tasks at once, launches a second, and agents on one master.
 
-`tasks` needs about 8 GiB of memory and 21,000 free process ids. `agents` needs the stand-in agents, from
+`tasks` needs about 8 GiB of memory and 21,000 free process ids. `launches` needs root and
+`pip install hyperqueue`. `agents` needs the stand-in agents, from
 `cargo build --release -p gloudsim-master --example stand_in_agents`.
 """
 
@@ -19,6 +20,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+import table
 
 LAUNCHES = 10_000
 ROUNDS = 3
@@ -70,19 +73,16 @@ def tasks_at_once(args: argparse.Namespace) -> None:
             time.sleep(length_s - 2)
             seen = tasks_beneath(run.pid)
             finish(run, count)
-            with (folder / "out/tasks.csv").open() as table:
-                runs = [float(r["wall_s"]) - float(r["queue_s"]) - float(r["startup_s"]) for r in csv.DictReader(table)]
+            with (folder / "out/tasks.csv").open() as file:
+                runs = [float(r["wall_s"]) - float(r["queue_s"]) - float(r["startup_s"]) for r in csv.DictReader(file)]
         errors = sorted(abs(run_s / length_s - 1) for run_s in runs)
         within = sum(error <= 0.01 for error in errors) / count
-        print(
-            f"{count} tasks of {length_s} s at a tick of {tick_ms} ms: {seen} processes seen at once, "
-            f"{within:.2%} within "
-            f"1% of their length (target 99%); median error {errors[count // 2]:.3%}, worst {errors[-1]:.3%}"
-        )
+        ours = f"{within:.1%} within 1% of their length, worst {errors[-1]:.1%}; {seen:,} processes seen"
+        table.limit(f"{count:,} tasks at once, τ = {tick_ms} ms", ours, "99%", within >= 0.99 and seen >= count)
 
 
 def launches(args: argparse.Namespace) -> None:
-    """Empty tasks through master and agents, timed from the start of the command to its end, beside xargs."""
+    """Empty tasks through master and agents, timed from the start of the command to its end, beside the peers."""
     ours, theirs = [], []
     with workload([(0, 0, 0)] * LAUNCHES) as folder:
         for _ in range(ROUNDS):
@@ -93,7 +93,12 @@ def launches(args: argparse.Namespace) -> None:
             ours.append(LAUNCHES / (between - began))
             theirs.append(LAUNCHES / (time.monotonic() - between))
     our, their = statistics.median(ours), statistics.median(theirs)
-    print(f"{LAUNCHES} launches: {our:.0f}/s, and xargs -P4 {their:.0f}/s: {our / their:.2f}x (target 2x)")
+    job = f"{LAUNCHES:,} launches, journal on"
+    table.row(job, f"{our:,.0f}/s", f"`xargs -P4` {their:,.0f}/s", our / their, 2)
+    isolated = ["unshare", "--net", "--uts", "sh", "-c", 'ip link set lo up && hostname localhost && exec "$@"', "sh"]
+    peer = [*isolated, sys.executable, str(Path(__file__).parent / "peers/hq.py"), str(LAUNCHES)]
+    their = LAUNCHES / float(subprocess.run(peer, check=True, capture_output=True).stdout.split()[-1])
+    table.row(job, f"{our:,.0f}/s", f"HyperQueue {their:,.0f}/s", our / their, None)
 
 
 def cpu_seconds(pid: int) -> float:
@@ -113,21 +118,17 @@ def agents(args: argparse.Namespace) -> None:
             args.gloudsim, folder, "master --listen=127.0.0.1:0 --tls=tls --wait-s=60", f"cluster.vms={AGENTS}"
         )
         address = next(line for line in master.stderr or [] if line.startswith("listening on ")).split()[-1]
-        began = time.monotonic()
         with subprocess.Popen([args.stand_ins, address, str(AGENTS), "tls"], cwd=folder):
             while master.poll() is None and not (folder / "out/state/journal").exists():
                 time.sleep(0.05)
-            joined_s = time.monotonic() - began
             time.sleep(length_s)
             before = cpu_seconds(master.pid)
             time.sleep(window_s)
             cores = (cpu_seconds(master.pid) - before) / window_s
             peak_kib = int(Path(f"/proc/{master.pid}/status").read_text().split("VmHWM:")[1].split()[0])
             summary = finish(master, count)
-    print(
-        f"{summary['vms']} agents joined in {joined_s:.1f} s; with {summary['peak_running']} tasks running and {rate} "
-        f"arriving a second, the master takes {cores:.2f} cores (target under 0.5) and {peak_kib / 1024:.0f} MiB"
-    )
+    job = f"{summary['vms']:,} stand-in agents over TLS, {rate} tasks a second"
+    table.limit(job, f"the master takes {cores:.2f} cores and {peak_kib / 1024:.0f} MiB", "0.5 cores", cores < 0.5)
 
 
 def main() -> None:

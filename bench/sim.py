@@ -13,9 +13,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import table
+
 BENCH = Path(__file__).resolve().parent
 RELEASE = BENCH.parent / "target" / "release"
-VMS, INTERVAL_S = 1000, 110
+VMS, INTERVAL_S, ROUNDS = 1000, 110, 5
 # Arrivals a second that ask for 80% and 120% of the cores.
 LOADS = {"80%": 10.67, "120%": 16.0}
 
@@ -44,12 +46,12 @@ def build_peers(folder: Path) -> tuple[Path, Path]:
     return simcore, simgrid
 
 
-def compare(args: argparse.Namespace, work: Path, rate: float, checkpoints: bool) -> str:
-    """Returns the table's cells for one workload."""
+def compare(args: argparse.Namespace, work: Path, load: str, checkpoints: bool) -> None:
+    """Prints the rows of one workload. Ours and the peer take turns, and the best time of each counts."""
     simcore, simgrid = build_peers(args.peers)
     csv, parquet, scenario = work / "w.csv", work / "w.parquet", work / "s.toml"
     for out in (csv, parquet):
-        shape = ["--model", "plain", "--rate", rate, "--killed", 0.3 if checkpoints else 0]
+        shape = ["--model", "plain", "--rate", LOADS[load], "--killed", 0.3 if checkpoints else 0]
         timed(args.gloudsim, "trace", "synth", "--tasks", args.tasks, *shape, "--out", out, "--force")
     policy = f'policy = "fixed", interval_s = {INTERVAL_S}' if checkpoints else 'policy = "none"'
     scenario.write_text(
@@ -64,16 +66,22 @@ def compare(args: argparse.Namespace, work: Path, rate: float, checkpoints: bool
     peer = (csv, VMS, INTERVAL_S if checkpoints else 0)
 
     def inner(*command: object) -> list[float]:
-        return min([float(word) for word in timed(*command)[2].split()] for _ in range(3))
+        return [float(word) for word in timed(*command)[2].split()]
 
-    engine, core = inner(args.engine, scenario), inner(simcore, *peer)
-    ours = min(timed(args.gloudsim, "sim", scenario, "--out", work / "out", "--force", "--json") for _ in range(3))
-    grid = timed(simgrid, *peer, work / "simgrid.csv")
+    engines, cores = zip(*[(inner(args.engine, scenario), inner(simcore, *peer)) for _ in range(ROUNDS)], strict=True)
+    sim = (args.gloudsim, "sim", scenario, "--out", work / "out", "--force", "--json")
+    sims, grids = zip(*[(timed(*sim), timed(simgrid, *peer, work / "grid.csv")) for _ in range(2)], strict=True)
+    engine, core, ours, grid = min(engines), min(cores), min(sims), min(grids)
     wprs = [engine[1], core[1], json.loads(ours[2])["mean_wpr"], float(grid[2])]
     if max(wprs) - min(wprs) > 1e-4:
         raise SystemExit(f"the mean WPRs differ: {wprs}")
-    speeds = [f"{args.tasks / seconds / 1e6:.3g}" for seconds in (engine[0], core[0], ours[0], grid[0])]
-    return " | ".join([*speeds[:2], f"{core[0] / engine[0]:.2f}x", *speeds[2:], f"{grid[0] / ours[0]:.1f}x"])
+    case = f"{load} load, {'with' if checkpoints else 'no'} checkpoints"
+    for job, our_s, name, their_s, target in [
+        ("Engine", engine[0], "simcore", core[0], 2 if checkpoints else 1),
+        ("`gloudsim sim`", ours[0], "SimGrid", grid[0], 10),
+    ]:
+        our, their = (f"{args.tasks / seconds / 1e6:.3g}M" for seconds in (our_s, their_s))
+        table.row(f"{job}, {case}", f"{our} tasks/s", f"{name} {their}", their_s / our_s, target)
 
 
 def month(args: argparse.Namespace, work: Path) -> None:
@@ -87,11 +95,12 @@ def month(args: argparse.Namespace, work: Path) -> None:
         args.gloudsim, "sim", "--workload", workload, "--out", work / "out", "--json", *settings
     )
     summary = json.loads(output)
-    print(f"{summary['finished']:,} tasks, {summary['checkpoints']:,} checkpoints: {seconds:.1f} s, {gib:.2f} GiB")
+    job = f"A month: {summary['finished']:,} tasks, {summary['checkpoints']:,} checkpoints, 12,583 VMs"
+    table.limit(job, f"{seconds:.1f} s, {gib:.2f} GiB", "60 s, 4 GiB", seconds < 60 and gib < 4)
 
 
 def main() -> None:
-    """Prints the table, in millions of tasks a second."""
+    """Prints the rows that were asked for."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gloudsim", default=RELEASE / "gloudsim")
     parser.add_argument("--engine", default=RELEASE / "examples" / "engine")
@@ -103,13 +112,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if args.month:
             return month(args, Path(folder))
-        print(
-            "| load | checkpoints | engine | simcore | ratio | `gloudsim sim` | SimGrid | ratio |\n" + "|---" * 8 + "|"
-        )
         for load in args.load:
             for checkpoints in (False, True):
-                cells = compare(args, Path(folder), LOADS[load], checkpoints)
-                print(f"| {load} | {'yes' if checkpoints else 'no'} | {cells} |", flush=True)
+                compare(args, Path(folder), load, checkpoints)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import table
 from fidelity import descendants, first_attempt_of
 
 SIZES_MIB = [10, 80, 240]
@@ -94,19 +95,17 @@ def main() -> None:
     parser.add_argument("--store", default="/dev/shm", type=os.path.abspath, help="where all of it is written")
     parser.add_argument("--sizes", default=SIZES_MIB, type=int, nargs="+", metavar="MIB")
     arguments = parser.parse_args()
-    print(f"{'MiB':>4}  {'mode':14}{'ours':>9}  {'peer':16}{'':>9}{'ratio':>7}{'target':>8}")
     for size in arguments.sizes:
         where = (arguments.gloudsim, arguments.store, size)
         dump, write = bare_dump(*where), plain_write(arguments.store, size)
         for mode, keys, peer, theirs, target in [
-            ("criu", ["backend=criu"], "criu dump", dump, 1.15),
-            ("native", ["backend=native"], "write and sync", write, 1.25),
-            ("copy-on-write", ["backend=native", "copy_on_write=true"], "criu dump", dump, 0.1),
+            ("`criu`", ["backend=criu"], "`criu dump`", dump, 1 / 1.15),
+            ("`native`", ["backend=native"], "write and sync", write, 1 / 1.25),
+            ("copy-on-write", ["backend=native", "copy_on_write=true"], "`criu dump`", dump, 10),
         ]:
             cost = ours(*where, *keys)
-            verdict = "met" if cost <= target * theirs else "MISSED"
-            times = f"{cost * 1000:6.1f} ms  {peer:16}{theirs * 1000:6.1f} ms"
-            print(f"{size:4}  {mode:14}{times}{cost / theirs:7.2f}{target:8.2f}  {verdict}", flush=True)
+            job = f"Standstill at {size} MiB, {mode}"
+            table.row(job, f"{cost * 1000:.1f} ms", f"{peer} {theirs * 1000:.1f} ms", theirs / cost, target)
 
 
 if __name__ == "__main__":

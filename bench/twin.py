@@ -35,6 +35,7 @@ CASES = {
     "native": ("native", FIXED),
     "criu": ("criu", FIXED),
     "young": ("native", []),
+    "young-criu": ("criu", []),
     "queued": ("native", [*FIXED, "cluster.memory_mib=80"]),
     "saturated": ("native", FLOOD),
 }
@@ -66,10 +67,10 @@ def walls(folder: Path) -> dict[tuple[str, str], float]:
 def twins(gloudsim: str, folder: Path, scenario: str, *keys: str) -> tuple[Any, Any]:
     """Returns the summaries of a live run and of its twin."""
     (folder / "s.toml").write_text(scenario)
-    settings = ["s.toml", *(f"--set={key}" for key in keys)]
+    settings = ["s.toml", *(f"--set={key}" for key in keys), "--set=costs.file=costs.toml"]
     run(gloudsim, folder, "calibrate", settings[1], "--out=costs.toml", "--sizes=1,16,32", "--ticks-ms=100")
     live = run(gloudsim, folder, "run", *settings, "--out=live")
-    return live, run(gloudsim, folder, "sim", *settings, "--set=costs.file=costs.toml", "--out=twin")
+    return live, run(gloudsim, folder, "sim", *settings, "--out=twin")
 
 
 def trace_row(gloudsim: str, folder: Path, case: str) -> str:
