@@ -34,6 +34,7 @@ pub use error::{Error, SinkError};
 use hub::Hub;
 use journal::{Opening, Reader, Writer};
 use lobby::Lobby;
+pub use measure::CostSource;
 pub use state::{StateFolder, is_held};
 
 /// What is decided about a run before any agent joins. The journal keeps it.
@@ -111,8 +112,8 @@ pub struct Master<'a> {
     pub wait: Option<Duration>,
     /// Makes the policies, once the costs are known.
     pub policies: &'a mut dyn FnMut(&Setup) -> Result<Policies, PolicyError>,
-    /// Whether to measure costs even if the scenario's checkpoint policy takes no notice of them.
-    pub always_measure: bool,
+    /// Where a new run gets its costs.
+    pub costs: CostSource,
     /// Requests to stop.
     pub stops: mpsc::UnboundedReceiver<Stop>,
     /// Takes the results.
@@ -123,7 +124,7 @@ impl Master<'_> {
     /// Runs `experiment` to its end.
     pub async fn start(mut self, experiment: Experiment) -> Result<(), Error> {
         let mut hub = Hub::new(&mut self, &experiment, None);
-        let plan = measure::plan(&experiment, &self.workload, self.stores.len(), self.always_measure);
+        let plan = measure::plan(&experiment, &self.workload, self.stores.len(), &self.costs);
         let opened = async {
             let (backend, costs) = Lobby::new(&mut hub, &experiment, &mut self).open(plan).await?;
             let (journal, opening) = Writer::create(&self.state.journal(), &Opening::new(experiment, backend, costs))?;

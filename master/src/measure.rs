@@ -15,6 +15,17 @@ const REPEATS: u32 = 3;
 /// The largest size that is measured. Past it, cost grows in step with size, and a curve's slope tells it.
 const LARGEST: Memory = Memory::whole(512);
 
+/// Where a run gets the costs that its policies reckon with.
+#[derive(Clone, Debug)]
+pub enum CostSource {
+    /// It measures them, unless the scenario's policies take no notice of them.
+    MeasureIfNeeded,
+    /// It measures them.
+    Measure,
+    /// They were measured before.
+    Given(Costs),
+}
+
 /// The places that are still to be measured, and the costs so far.
 pub(crate) struct Plan {
     /// The next is the last.
@@ -26,13 +37,17 @@ pub(crate) struct Plan {
 }
 
 /// Plans to measure every place that the run can use, unless its policy takes no notice of costs.
-pub(crate) fn plan(experiment: &Experiment, workload: &Workload, stores: usize, always: bool) -> Plan {
+pub(crate) fn plan(experiment: &Experiment, workload: &Workload, stores: usize, source: &CostSource) -> Plan {
+    if let CostSource::Given(costs) = source {
+        let launches = costs.launch.points().to_vec();
+        return Plan { places: Vec::new(), range: Default::default(), launches, costs: costs.clone() };
+    }
     let settings = &experiment.scenario.checkpoint;
     let fails = || workload.tasks().iter().any(|task| experiment.statistics.priority(task.priority).failures > 0);
     let needed = match settings.policy {
         _ if workload.tasks().is_empty() => false,
         // A bidder weighs the costs, whatever plans the checkpoints.
-        _ if always || experiment.scenario.cluster.is_rented() => true,
+        _ if matches!(source, CostSource::Measure) || experiment.scenario.cluster.is_rented() => true,
         Policy::None | Policy::Fixed => false,
         Policy::Young | Policy::Daly => settings.mtbf_s.is_some() || fails(),
         Policy::Di | Policy::Adaptive | Policy::Oracle | Policy::Script => true,

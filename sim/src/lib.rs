@@ -11,6 +11,7 @@ mod profile;
 mod sharing;
 mod world;
 
+use gloudsim_engine::costs::Costs;
 use gloudsim_engine::policy::{Policies, PolicyError};
 use gloudsim_engine::record::{Ending, Record};
 use gloudsim_engine::scenario::ScenarioError;
@@ -33,6 +34,13 @@ pub struct Simulation {
     setup: Setup,
     model: Model,
     machines: Machines,
+}
+
+impl Profile {
+    /// What the scenario's policies take the costs to be, under this profile and the scenario's constants.
+    pub fn costs(&self, scenario: &Scenario) -> Result<Costs, ScenarioError> {
+        Ok(Model::new(scenario, self)?.costs)
+    }
 }
 
 impl Simulation {

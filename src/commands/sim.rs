@@ -9,7 +9,7 @@ use gloudsim_report::{Clock, RunFolder, RunInfo, Summary};
 use gloudsim_sim::{Machines, Profile, Simulation};
 
 use crate::exit::bad_input;
-use crate::inputs::{Inputs, RunArgs, claim_out_dir, read_input, trace_error};
+use crate::inputs::{Inputs, RunArgs, claim_out_dir, read_profile, trace_error};
 use crate::policies::policies;
 use crate::terminal::progress_bar;
 
@@ -36,13 +36,7 @@ impl Sim {
     pub fn new(inputs: Inputs) -> anyhow::Result<Sim> {
         let Inputs { scenario, prepared, scripts, mut files } = inputs;
         let (mut profile_name, profile) = match &scenario.costs.file {
-            Some(path) => {
-                let profile = Profile::parse(&read_input(path, &mut files)?);
-                (
-                    path.display().to_string(),
-                    profile.map_err(|error| bad_input(format!("{}: {error}", path.display())))?,
-                )
-            }
+            Some(path) => (path.display().to_string(), read_profile(path, &mut files)?),
             None => Profile::built_in(&scenario).map(|(name, profile)| (name.to_owned(), profile))?,
         };
         if scenario.costs.are_all_constant() {

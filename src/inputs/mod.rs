@@ -175,6 +175,12 @@ pub fn read_input(path: &Path, files: &mut Vec<(PathBuf, String)>) -> anyhow::Re
     Ok(text)
 }
 
+/// A cost file, which the manifest lists in `files`.
+pub fn read_profile(path: &Path, files: &mut Vec<(PathBuf, String)>) -> anyhow::Result<gloudsim_sim::Profile> {
+    gloudsim_sim::Profile::parse(&read_input(path, files)?)
+        .map_err(|error| bad_input(format!("{}: {error}", path.display())))
+}
+
 /// Refuses a folder for results that holds something, unless `force`.
 pub fn check_out_dir(path: &Path, force: bool) -> anyhow::Result<()> {
     let name = path.display();

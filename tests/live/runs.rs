@@ -29,6 +29,19 @@ fn the_demo_kills_and_restores_real_tasks() {
 }
 
 #[test]
+fn a_cost_file_gives_a_live_run_the_intervals_of_its_twin() {
+    let bed = Testbed::new("1,1.5,1,");
+    let costs = "format = 1\ndescription = ''\nbackend = 'native'\nlaunch = [[0, 0]]\noverhead = []
+        shared = { checkpoint = [[0, 0.5]], operation = [[0, 0.5]], restore = [[0, 1]] }";
+    fs::write(bed.path("c.toml"), costs).unwrap();
+    let keys = "--set costs.file=c.toml --set checkpoint.policy=young --set checkpoint.mtbf_s=1";
+    let twin = common::json(&mut bed.command(&format!("sim scenario.toml --out twin {keys}")));
+    assert!(bed.run(&format!("{keys} --set checkpoint.backend=criu")).ends(2).contains("checkpoint.backend"));
+    assert!(!bed.run(keys).ends(0).contains("measuring"));
+    assert_eq!((&bed.results().summary["checkpoints"], &twin["checkpoints"]), (&1.into(), &1.into()));
+}
+
+#[test]
 fn a_slice_of_the_real_trace_finishes_and_every_failure_strikes() {
     let Some(part) = common::data("google-2011/task_events/part-00001-of-00500.csv.gz") else { return };
     let bed = Testbed::new("");

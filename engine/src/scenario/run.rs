@@ -110,7 +110,7 @@ impl TaskSettings {
     }
 }
 
-/// What things cost in virtual time.
+/// What things cost in virtual time, and what a live run's policies reckon with if there is a file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CostSettings {

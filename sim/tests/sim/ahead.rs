@@ -9,7 +9,7 @@ use gloudsim_sim::Machines;
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
-use crate::harness::{scenario, try_run, workload};
+use crate::harness::{free, scenario, try_run, workload};
 
 /// Whole seconds, so that things often fall on one instant.
 fn tasks(rng: &mut Generator) -> String {
@@ -87,4 +87,15 @@ fn running_ahead_changes_no_record() {
             assert_eq!(ahead, stepwise, "{settings}\n{tasks}\n{changes:?}");
         }
     }
+}
+
+#[test]
+fn checkpoints_too_many_to_count_are_refused() {
+    let play = |length| {
+        let mut scenario = free("checkpoint.policy = 'fixed'; checkpoint.interval_s = 0.001");
+        scenario.output.events = Some(false);
+        try_run(scenario, workload(length), "", None)
+    };
+    assert_eq!(play("1000000").unwrap().tasks()[0].tally.checkpoints, 999_999_999);
+    assert!(play("5000000").unwrap_err().to_string().contains("longer interval"));
 }

@@ -55,7 +55,7 @@ pub async fn examine(
         listeners: vec![listener],
         wait: Some(wait),
         policies: &mut |setup| Ok(Policies { allocator: Box::new(Relay::default()), ..Policies::from_setup(setup)? }),
-        always_measure: false,
+        costs: gloudsim_master::CostSource::MeasureIfNeeded,
         stops,
         sink: &mut watch,
     };

@@ -13,7 +13,7 @@ use gloudsim_engine::scenario::{Scenario, Store, VmSpec, require};
 use gloudsim_engine::scheduler::Setup;
 use gloudsim_engine::workload::Workload;
 use gloudsim_master::journal::{JournalError, Reader};
-use gloudsim_master::{Error, Experiment, Master, StateFolder, Stop};
+use gloudsim_master::{CostSource, Error, Experiment, Master, StateFolder, Stop};
 use gloudsim_proto::{Address, DEFAULT_PORT, ListenError, Listener};
 use gloudsim_report::Summary;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -25,7 +25,7 @@ use super::agents::{self, LocalAgents};
 use super::results::{Console, Results};
 use super::socket::PrivateSocket;
 use crate::exit::bad_input;
-use crate::inputs::{Inputs, trace_error};
+use crate::inputs::{Inputs, read_profile, trace_error};
 
 /// The workload that runs, in the state folder, so that a resume needs none of the original files.
 const WORKLOAD: &str = "workload.parquet";
@@ -67,16 +67,17 @@ struct Notes {
 ///
 /// Ctrl-C ends the run, which the summary's `ending` then says. It ends this process no longer, even afterwards.
 pub fn run_live(inputs: Inputs, out: &Path, cluster: &Cluster, policies: Option<Policies>) -> anyhow::Result<Summary> {
-    let Inputs { mut scenario, prepared, scripts, files } = inputs;
+    let Inputs { mut scenario, prepared, scripts, mut files } = inputs;
     let local = matches!(cluster, Cluster::Local);
     check_live(&scenario)?;
+    let costs = if policies.is_some() { CostSource::Measure } else { cost_source(&mut scenario, &mut files)? };
     if local {
         agents::size_cluster(&mut scenario.cluster)?;
     }
     block_on(async {
         let (listener, notes) = listen(cluster, files)?;
         let existed = out.exists();
-        let run = Run::hold(out, cluster, &scenario, prepared.workload, listener)?;
+        let run = Run { costs, ..Run::hold(out, cluster, &scenario, prepared.workload, listener)? };
         run.state.clear()?;
         agents::remove_logs(&run.out, &run.local_agents);
         let experiment = Experiment {
@@ -135,6 +136,16 @@ fn check_live(scenario: &Scenario) -> anyhow::Result<()> {
     Ok(require(placed, "stores.path", "a live run needs the folder of each store")?)
 }
 
+/// With a cost file, policies plan as they do in the run's virtual twin, and the back end is the one that was measured.
+fn cost_source(scenario: &mut Scenario, files: &mut Vec<(PathBuf, String)>) -> anyhow::Result<CostSource> {
+    let Some(path) = &scenario.costs.file else { return Ok(CostSource::MeasureIfNeeded) };
+    let profile = read_profile(path, files)?;
+    // Constants are for virtual time alone.
+    let costs = profile.costs(&Scenario { costs: Default::default(), ..scenario.clone() })?;
+    scenario.checkpoint.backend = profile.backend;
+    Ok(CostSource::Given(costs))
+}
+
 /// Unique, and in order of time.
 fn run_id() -> String {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -178,6 +189,7 @@ struct Run {
     listener: Option<Listener>,
     local_agents: Vec<VmSpec>,
     wait: Option<Duration>,
+    costs: CostSource,
 }
 
 impl Run {
@@ -196,7 +208,7 @@ impl Run {
             Cluster::Local => (scenario.cluster.vm_specs(), None),
             Cluster::Listen(args) => (Vec::new(), args.wait_s.map(Duration::from)),
         };
-        Ok(Run { out, state, workload, listener, local_agents, wait })
+        Ok(Run { out, state, workload, listener, local_agents, wait, costs: CostSource::MeasureIfNeeded })
     }
 
     /// Runs to the end. Afterwards the folder holds results, or can be resumed, or has nothing of this run.
@@ -246,7 +258,6 @@ impl Run {
         if let Some(listener) = &self.listener {
             console.say(&format!("listening on {}", listener.address()));
         }
-        let always_measure = own_policies.is_some();
         let mut policies = |setup: &Setup| match own_policies.take() {
             Some(policies) => Ok(policies),
             None => crate::policies::policies(setup).map_err(PolicyError::new),
@@ -258,7 +269,7 @@ impl Run {
             workload: self.workload.clone(),
             wait: self.wait,
             policies: &mut policies,
-            always_measure,
+            costs: self.costs.clone(),
             stops,
             sink: results,
         };
