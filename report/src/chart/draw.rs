@@ -16,6 +16,8 @@ const LEGEND_ROW: i32 = 20 * FINE;
 const SWATCH: i32 = 26 * FINE;
 const LINE: u32 = 2 * FINE as u32;
 const THIN: u32 = FINE as u32;
+/// The share of a category's room that its marks take.
+const BREADTH: f64 = 0.76;
 const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
 
 /// Okabe and Ito's colours, without the yellow that is too pale on white.
@@ -66,9 +68,9 @@ pub(super) fn svg(chart: &Chart) -> String {
         }
         let mut slot = 0;
         for (index, series) in series.iter().enumerate() {
-            let dodged = is_dodged(chart, series);
-            let breadth = 0.76 / f64::from(if dodged { side_by_side } else { 1 });
-            let shift = if dodged { (f64::from(slot) + 0.5) * breadth - 0.38 } else { 0.0 };
+            let dodged = is_dodged(chart, series) && series.mark == Mark::Bars;
+            let breadth = BREADTH / f64::from(if dodged { side_by_side } else { 1 });
+            let shift = if dodged { (f64::from(slot) + 0.5) * breadth - BREADTH / 2.0 } else { 0.0 };
             slot += i32::from(dodged);
             plot.draw(series, index, (shift, breadth), rows == 0)?;
         }
@@ -81,7 +83,8 @@ pub(super) fn svg(chart: &Chart) -> String {
     (0..series.len()).fold(svg.replacen(&size(1), &size(FINE), 1), dashed)
 }
 
-/// The series as they are drawn: each bar has the range that it covers.
+/// The series as they are drawn: each bar has the range that it covers, and estimates that share a category stand
+/// side by side around its middle.
 fn placed(chart: &Chart) -> Vec<Series> {
     let mut series = chart.series.clone();
     let mut tops = Vec::new();
@@ -90,6 +93,15 @@ fn placed(chart: &Chart) -> Vec<Series> {
         for (point, top) in bars.points.iter_mut().zip(&mut tops).filter(|(point, _)| point.y.is_finite()) {
             point.range = Some((*top, *top + point.y));
             *top += if chart.stacked { point.y } else { 0.0 };
+        }
+    }
+    let estimates = series.iter_mut().filter(|series| series.mark == Mark::Estimates && is_dodged(chart, series));
+    let mut points: Vec<_> = estimates.flat_map(|series| &mut series.points).collect();
+    points.sort_by(|a, b| a.x.total_cmp(&b.x));
+    for neighbours in points.chunk_by_mut(|a, b| a.x == b.x) {
+        let count = neighbours.len() as f64;
+        for (slot, point) in neighbours.iter_mut().enumerate() {
+            point.x += (slot as f64 - (count - 1.0) / 2.0) * (BREADTH / count).min(0.25);
         }
     }
     series
@@ -286,4 +298,17 @@ fn thinned(path: &[At]) -> Vec<At> {
     let mut kept: Vec<At> = path.chunk_by(|a, b| a.0 / FINE == b.0 / FINE).flat_map(outline).collect();
     kept.dedup();
     kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_estimates_that_share_a_category_leave_its_middle() {
+        let chart = Chart::new("c", "", "", "").categories(["a", "b"]);
+        let chart = chart.estimates("1", [(0.0, 1.0, None), (1.0, 1.0, None)]).estimates("2", [(0.0, 1.0, None)]);
+        let across: Vec<_> = placed(&chart).iter().flat_map(|series| &series.points).map(|point| point.x).collect();
+        assert_eq!(across, [-0.125, 1.0, 0.125]);
+    }
 }
