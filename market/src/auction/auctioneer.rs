@@ -218,10 +218,8 @@ impl Auctioneer {
         }
         let bid = |rank: u32| self.bids[rank as usize].prices[0];
         let next_bid = self.book.as_ref().and_then(|book| book.range(last_rank..).next()).map(|&rank| bid(rank));
-        let with_room = |&&provider: &&usize| self.exchange.free(provider) >= Level::Demanding.size(0);
-        let mut asks = self.ranking().iter().filter(with_room).map(|&provider| self.exchange.offer(provider).asks[0]);
         let last = (bid(last_rank), last_ask);
-        let price = mcafee_price(last, next_bid.zip(asks.find(|&ask| ask >= last_ask)));
+        let price = mcafee_price(last, next_bid.zip(self.exchange.next_ask(last_ask)));
         if let Some(dropped) = awards.pop_if(|_| price.is_none()) {
             self.release(&dropped);
             self.submit(dropped.bid);

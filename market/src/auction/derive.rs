@@ -66,7 +66,8 @@ pub(super) fn user(workload: &Workload, job: JobId, settings: &AuctionSettings, 
     Bid { submit: Time::ZERO, length: Work::ZERO, counts: [0; TYPES], prices, profile, converts, min_reputation }
 }
 
-/// One bid for each job, in order: a VM for each of its tasks, from its first submission, for its longest task's length.
+/// One bid for each job, in order: a VM for each of its tasks, from its first submission, for its longest task's
+/// length.
 pub fn bids_of(workload: &Workload, settings: &AuctionSettings, seed: u64) -> Result<Vec<Bid>, BundleTooLarge> {
     let scale = Scale::new(settings);
     let bid = |job: JobId| {

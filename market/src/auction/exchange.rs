@@ -2,7 +2,9 @@
 
 use gloudsim_engine::Money;
 
-use super::{Bid, Level, Mechanism, Offer, Reputation, Tenths};
+use super::prospects::{Prospect, Prospects};
+use super::supply::comparable;
+use super::{Bid, Level, Mechanism, Offer, Reputation, TYPES, Tenths};
 
 /// VMs of one type from one provider.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,15 +44,15 @@ pub(super) struct Exchange {
     providers: Vec<Provider>,
     /// The providers in the order in which they sell.
     order: Vec<usize>,
-    /// Their free capacity in that order, apart from the rest because every search runs along it.
-    free: Vec<Tenths>,
+    /// What they have to offer, in that order.
+    prospects: Prospects,
     total_free: u128,
 }
 
 impl Exchange {
     pub fn new(mechanism: Mechanism, offers: &[Offer]) -> Exchange {
-        let mut exchange =
-            Exchange { mechanism, providers: Vec::new(), order: Vec::new(), free: Vec::new(), total_free: 0 };
+        let prospects = Prospects::new(Vec::new());
+        let mut exchange = Exchange { mechanism, providers: Vec::new(), order: Vec::new(), prospects, total_free: 0 };
         exchange.extend(offers);
         exchange
     }
@@ -66,7 +68,12 @@ impl Exchange {
             self.total_free += u128::from(offer.capacity);
         }
         self.order.sort_by(|&a, &b| self.providers[a].key.total_cmp(&self.providers[b].key).then(a.cmp(&b)));
-        self.free = self.order.iter().map(|&provider| free[provider]).collect();
+        let prospect = |&provider: &usize| {
+            let Provider { offer, reputation, .. } = self.providers[provider];
+            let ask = (0..TYPES).map(|kind| comparable(offer.asks[kind], kind)).fold(u64::MAX, u64::min);
+            Prospect { free: free[provider], ask, reputation }
+        };
+        self.prospects = Prospects::new(self.order.iter().map(prospect).collect());
         for (rank, &provider) in self.order.iter().enumerate() {
             self.providers[provider].rank = rank;
         }
@@ -89,7 +96,7 @@ impl Exchange {
     }
 
     pub fn free(&self, provider: usize) -> Tenths {
-        self.free[self.providers[provider].rank]
+        self.prospects.at(self.providers[provider].rank).free
     }
 
     pub fn total_free(&self) -> u128 {
@@ -97,8 +104,17 @@ impl Exchange {
     }
 
     pub fn set_free(&mut self, provider: usize, free: Tenths) {
-        let old = std::mem::replace(&mut self.free[self.providers[provider].rank], free);
+        let (rank, old) = (self.providers[provider].rank, self.free(provider));
+        self.prospects.change(rank..rank + 1, |its| its[0].free = free);
         self.total_free = self.total_free + u128::from(free) - u128::from(old);
+    }
+
+    /// The lowest ask for type 0, of at least `least`, of a provider that has room for one. The providers must be in
+    /// order of that ask, as they are under McAfee's rule.
+    pub fn next_ask(&self, least: Money) -> Option<Money> {
+        let ask = |provider: usize| self.offer(provider).asks[0];
+        let from = self.order.partition_point(|&provider| ask(provider) < least);
+        self.prospects.find(from, |it| it.free >= Level::Demanding.size(0)).map(|rank| ask(self.order[rank]))
     }
 
     /// Takes a whole bundle from the first providers that suit it, or takes nothing. Each lot is priced at its ask.
@@ -115,12 +131,14 @@ impl Exchange {
     fn take_kind(&mut self, bid: &Bid, kind: usize, level: Level, lots: &mut Vec<Lot>) -> bool {
         let (size, refused) = (level.size(kind), self.mechanism.refused_ask(bid.prices[kind]));
         let (mut wanted, mut rank) = (bid.counts[kind], 0);
+        let dear = comparable(refused, kind);
+        let suits = |it: &Prospect| it.free >= size && it.ask < dear && it.reputation >= bid.min_reputation;
         while wanted > 0 {
-            let Some(skipped) = self.free[rank..].iter().position(|&free| free >= size) else { return false };
-            let (provider, free) = (self.order[rank + skipped], self.free[rank + skipped]);
-            rank += skipped + 1;
+            let Some(found) = self.prospects.find(rank, suits) else { return false };
+            let (provider, free) = (self.order[found], self.prospects.at(found).free);
+            rank = found + 1;
             let ask = self.offer(provider).asks[kind];
-            if ask < refused && self.reputation(provider) >= bid.min_reputation {
+            if ask < refused {
                 let count = (free / size).min(wanted.into()) as u32;
                 self.set_free(provider, free - u64::from(count) * size);
                 lots.push(Lot { provider, kind, count, price: ask, proceeds: ask });
@@ -142,13 +160,17 @@ impl Exchange {
         scored.scores.award(level);
         scored.reputation = scored.scores.value();
         scored.key = self.mechanism.offer_key(&scored.offer) / scored.reputation;
-        let mut rank = scored.rank;
+        let (from, reputation, mut rank) = (scored.rank, scored.reputation, scored.rank);
         while rank > 0 && self.swap_if_out_of_order(rank - 1) {
             rank -= 1;
         }
         while rank + 1 < self.len() && self.swap_if_out_of_order(rank) {
             rank += 1;
         }
+        self.prospects.change(from.min(rank)..from.max(rank) + 1, |passed| {
+            passed[from - from.min(rank)].reputation = reputation;
+            if rank < from { passed.rotate_right(1) } else { passed.rotate_left(1) }
+        });
     }
 
     fn swap_if_out_of_order(&mut self, rank: usize) -> bool {
@@ -156,7 +178,6 @@ impl Exchange {
         let swap = (self.providers[second].key, second) < (self.providers[first].key, first);
         if swap {
             self.order.swap(rank, rank + 1);
-            self.free.swap(rank, rank + 1);
             (self.providers[first].rank, self.providers[second].rank) = (rank + 1, rank);
         }
         swap

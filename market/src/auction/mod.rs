@@ -10,6 +10,7 @@ mod exchange;
 mod mechanism;
 mod metrics;
 mod policy;
+mod prospects;
 mod replay;
 mod reputation;
 mod supply;

@@ -43,7 +43,8 @@ pub struct Account {
 pub struct Books {
     /// The sales, in order of time.
     pub sales: Vec<Sale>,
-    /// The positions of the bids that even idle providers would not serve. Bids that are in neither list waited in vain.
+    /// The positions of the bids that even idle providers would not serve. Bids that are in neither list waited in
+    /// vain.
     pub rejected: Vec<usize>,
     /// Each provider's account.
     pub accounts: Vec<Account>,
