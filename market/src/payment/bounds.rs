@@ -73,7 +73,8 @@ pub struct Extension {
 
 impl Demand<'_> {
     /// Allocates for `predicted` work and the tuned deadline, `alpha` times the real one, and then runs the true work.
-    /// The choice's allocation has the true time and payment; its `payments` are the predicted ones that chose the node.
+    /// The choice's allocation has the true time and payment; its `payments` are the predicted ones that chose the
+    /// node.
     pub fn mispredicted(
         &self,
         predicted: &[f64],

@@ -1,12 +1,15 @@
 //! The dynamic algorithm's arithmetic: the share of a chain's next subtask, and the chain's bill.
 
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::iter::repeat_n;
+
 use super::allocate::{Dimension, water_level};
 
 /// The predicted work of the subtasks that a chain has yet to finish.
 #[derive(Clone, Debug)]
 pub struct Remaining {
-    /// In rising order, so that those which reach a cap first are at the end.
-    work: Vec<f64>,
+    /// How many have each amount of work, by its bits. Those which reach a cap first are at the end.
+    counts: BTreeMap<u64, usize>,
     total: f64,
     weight: f64,
 }
@@ -15,14 +18,18 @@ impl Remaining {
     /// A chain that has not begun.
     pub fn new(mut predicted: Vec<f64>) -> Remaining {
         predicted.sort_by(f64::total_cmp);
-        let (total, weight) = (predicted.iter().sum(), predicted.iter().map(|work| work.sqrt()).sum());
-        Remaining { work: predicted, total, weight }
+        let mut remaining = Remaining { counts: BTreeMap::new(), total: 0.0, weight: 0.0 };
+        predicted.into_iter().for_each(|work| remaining.insert(work));
+        remaining
     }
 
     /// Takes out a subtask, named by its predicted work.
     pub fn remove(&mut self, predicted: f64) {
-        if let Ok(index) = self.work.binary_search_by(|work| work.total_cmp(&predicted)) {
-            self.work.remove(index);
+        if let Entry::Occupied(mut count) = self.counts.entry(predicted.to_bits()) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
             self.total -= predicted;
             self.weight -= predicted.sqrt();
         }
@@ -30,7 +37,7 @@ impl Remaining {
 
     /// Puts in a subtask.
     pub fn insert(&mut self, predicted: f64) {
-        self.work.insert(self.work.partition_point(|&work| work < predicted), predicted);
+        *self.counts.entry(predicted.to_bits()).or_default() += 1;
         self.total += predicted;
         self.weight += predicted.sqrt();
     }
@@ -42,7 +49,8 @@ impl Remaining {
             return cap;
         }
         let mut left = self.weight;
-        let dimensions = self.work.iter().rev().take_while(|&&work| work > 0.0).map(|work| {
+        let falling = self.counts.iter().rev().flat_map(|(&bits, &count)| repeat_n(f64::from_bits(bits), count));
+        let dimensions = falling.take_while(|&work| work > 0.0).map(|work| {
             let weight = left.max(work.sqrt());
             left -= work.sqrt();
             Dimension { cap_level: cap / work.sqrt(), capped_time: work / cap, weight }
@@ -54,8 +62,8 @@ impl Remaining {
 /// A chain's bill, for a price of 1.
 ///
 /// The user reserves every subtask's share for the chain's whole running time, and pays the mean of their prices. A
-/// share is not known until its subtask runs, so the bill is paid in two parts: while a subtask runs it pays for its own
-/// share and the earlier ones, and when it ends it pays for its share over the time before it.
+/// share is not known until its subtask runs, so the bill is paid in two parts: while a subtask runs it pays for its
+/// own share and the earlier ones, and when it ends it pays for its share over the time before it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Bill {
     subtasks: f64,

@@ -1,22 +1,24 @@
 //! Timers that can be moved.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::hash::Hash;
 
 use gloudsim_engine::Time;
+use rustc_hash::FxHashMap;
 
 /// At most one time for each key.
 pub(super) struct Agenda<K> {
     by_time: BTreeSet<(Time, K)>,
-    by_key: BTreeMap<K, Time>,
+    by_key: FxHashMap<K, Time>,
 }
 
 impl<K> Default for Agenda<K> {
     fn default() -> Self {
-        Agenda { by_time: BTreeSet::new(), by_key: BTreeMap::new() }
+        Agenda { by_time: BTreeSet::new(), by_key: FxHashMap::default() }
     }
 }
 
-impl<K: Copy + Ord> Agenda<K> {
+impl<K: Copy + Ord + Hash> Agenda<K> {
     pub fn set(&mut self, key: K, time: Option<Time>) {
         let old = match time {
             Some(time) => self.by_key.insert(key, time),

@@ -1,7 +1,8 @@
 //! Spot and on-demand VMs in the testbed: revocations, spot checkpoints, replicas, the fallback and the bill.
 //!
 //! [`Renter`] stands in front of the scenario's own queue and placement. It decides with the same policies, billing and
-//! plans as [`spot`](crate::spot) and [`sompi`](crate::sompi), so one body of logic serves their replays, `sim` and live runs.
+//! plans as [`spot`](crate::spot) and [`sompi`](crate::sompi), so one body of logic serves their replays, `sim` and
+//! live runs.
 
 mod advice;
 mod agenda;

@@ -1,7 +1,7 @@
 //! The allocator of a run on rented VMs.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use gloudsim_engine::fleet::{Fleet, Need};
 use gloudsim_engine::policy::{
@@ -11,6 +11,7 @@ use gloudsim_engine::policy::{
 use gloudsim_engine::record::Charge;
 use gloudsim_engine::scheduler::Setup;
 use gloudsim_engine::{AttemptId, Cpu, Memory, Rate, Span, TaskId, Time, VmId};
+use rustc_hash::FxHashMap;
 
 use super::Rental;
 use super::advice::{Advice, Adviser};
@@ -19,7 +20,7 @@ use super::estate::{Estate, Terms};
 use super::follower::Follower;
 use super::rooms::Rooms;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Timer {
     Checkpoint(AttemptId),
     Ask(AttemptId),
@@ -37,7 +38,7 @@ pub struct Renter {
     follower: Option<Follower>,
     agenda: Agenda<Timer>,
     /// Attempts that were told to take a checkpoint, with how many they had taken before.
-    checkpointing: BTreeMap<AttemptId, u32>,
+    checkpointing: FxHashMap<AttemptId, u32>,
     /// The tasks that have turned to the fallback, and those of them that wait for it, in order of release.
     left: BTreeSet<TaskId>,
     waiting: BTreeSet<(Time, TaskId)>,
@@ -86,7 +87,7 @@ impl Renter {
             rental,
             decisions: VecDeque::new(),
             agenda: Agenda::default(),
-            checkpointing: BTreeMap::new(),
+            checkpointing: FxHashMap::default(),
             left: BTreeSet::new(),
             waiting: BTreeSet::new(),
             copying: None,

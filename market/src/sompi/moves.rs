@@ -61,7 +61,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether some other place or time is so much cheaper than `group` now that a move would pay for itself within hours.
+    /// Whether some other place or time is so much cheaper than `group` now that a move would pay for itself within
+    /// hours.
     fn move_could_pay(&mut self, state: &State, pasts: &[Past], group: usize) -> bool {
         let (problem, machine) = (self.problem(), self.problem().machine_of(group));
         let deadline = self.settings().leave_in_time.then_some(state.deadline);

@@ -32,7 +32,11 @@ pub enum Migration {
     HighestFailure,
 }
 
-named!(Migration { LowestPrice = "lowest-price", LowestFailure = "lowest-failure", HighestFailure = "highest-failure" });
+named!(Migration {
+    LowestPrice = "lowest-price",
+    LowestFailure = "lowest-failure",
+    HighestFailure = "highest-failure",
+});
 
 impl Migration {
     /// The index of the market to launch in, given the past, bid and size of each, or `None` if none is in bid. Ties

@@ -127,7 +127,7 @@ impl Policy {
             PolicyKind::Edge => Rule::Edge,
             PolicyKind::A | PolicyKind::C => Rule::Adaptive(Adaptive::new(kind == PolicyKind::C)),
             PolicyKind::Young => Rule::Young(Fits::every(DAY)),
-            PolicyKind::Planned => Rule::Planned(Planned::new()),
+            PolicyKind::Planned => Rule::Planned(Planned::default()),
         };
         let warning = if kind == PolicyKind::Opt { Span::UNLIMITED } else { terms.billing.notice() };
         Policy { terms, warning, rule }

@@ -8,10 +8,10 @@
 
 use std::collections::BTreeMap;
 
-use gloudsim_engine::Span;
+use gloudsim_engine::{Span, Time};
 
 use super::{Decision, Situation, Terms, hourly};
-use crate::spot::{DAY, Fits, MINUTE, Past, UNAVAILABLE};
+use crate::spot::{DAY, MINUTE, Past, UNAVAILABLE};
 
 /// The steps since a change of price that are told apart. Later ones share one hazard.
 const AGES: usize = 192;
@@ -26,6 +26,8 @@ const EVICTION_HALF_LIFE: f64 = 14.0;
 const PRIOR: f64 = 0.5;
 /// A gain smaller than this many steps is rounding.
 const TOLERANCE: f32 = 1e-4;
+/// The tables that are kept. Each takes 90 KiB, and a workload can need a few hundred for each day.
+const KEPT: usize = 512;
 
 /// The chance that the price changes in each step since its last change, and that a change evicts.
 struct Rhythm {
@@ -88,6 +90,7 @@ impl Rhythm {
         let mut loss = vec![[0.0_f32; UNSAVED + 1]; AGES];
         let mut table = vec![[u16::MAX; AGES]];
         let rolled_back: [f32; UNSAVED] = std::array::from_fn(|unsaved| unsaved as f32 + 0.5);
+        let amounts: [f32; UNSAVED + 1] = std::array::from_fn(|unsaved| unsaved as f32);
         for _ in 0..HORIZON {
             let after_change: Vec<f32> = (rolled_back.iter().zip(&loss[0][1..]))
                 .map(|(lost, later)| self.evicts * lost + (1.0 - self.evicts) * later)
@@ -103,15 +106,16 @@ impl Rhythm {
             table.push(std::array::from_fn(|age| {
                 let (row, risk) = (&mut loss[age], interrupted[age]);
                 let fixed = cost * (1.0 - risk / 2.0) + after_commit[age];
-                let gain = |unsaved: usize| row[unsaved] - (fixed + risk * unsaved as f32);
+                let gain = |unsaved: usize| row[unsaved] - (fixed + risk * amounts[unsaved]);
                 let (last, slope) = (gain(UNSAVED - 1), (gain(UNSAVED - 1) - gain(UNSAVED - 17)) / 16.0);
                 let threshold = match (1..UNSAVED).find(|&unsaved| gain(unsaved) > TOLERANCE) {
                     Some(unsaved) => unsaved as u16,
                     None if slope > TOLERANCE / 16.0 => (UNSAVED as f32 - last / slope) as u16,
                     None => u16::MAX,
                 };
-                for (unsaved, loss) in row.iter_mut().enumerate().skip(threshold.into()) {
-                    *loss = loss.min(fixed + risk * unsaved as f32);
+                let from = row.len().min(threshold.into());
+                for (loss, unsaved) in row[from..].iter_mut().zip(&amounts[from..]) {
+                    *loss = loss.min(fixed + risk * unsaved);
                 }
                 row[UNSAVED] = 2.0 * row[UNSAVED - 1] - row[UNSAVED - 2];
                 threshold
@@ -121,19 +125,13 @@ impl Rhythm {
     }
 }
 
-/// A day's thresholds, by the checkpoint's cost.
-type Tables = BTreeMap<Span, Option<Vec<[u16; AGES]>>>;
-
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Planned {
-    fits: Fits<Tables>,
+    /// The thresholds for each day and cost of a checkpoint.
+    tables: BTreeMap<(Time, Span), Option<Vec<[u16; AGES]>>>,
 }
 
 impl Planned {
-    pub fn new() -> Planned {
-        Planned { fits: Fits::every(DAY) }
-    }
-
     pub fn decide(&mut self, terms: &Terms, situation: &Situation) -> Decision {
         let Situation { past, unsaved, left, costs, .. } = *situation;
         // Measured costs never repeat, so they are rounded to two digits to share tables.
@@ -141,9 +139,12 @@ impl Planned {
         let cost = Span((costs.checkpoint.0 + unit / 2) / unit * unit);
         // Dear checkpoints are far apart, and need a longer view more than a fine one.
         let step = MINUTE.max(Span(cost.0 / 4));
-        let known = past.at(self.fits.start(past.now()));
-        let table = self.fits.get(past.now(), |_| Tables::new()).entry(cost).or_insert_with(|| {
-            Rhythm::learn(known, terms, step).map(|rhythm| rhythm.thresholds(cost.0 as f32 / step.0 as f32))
+        let day = Time(past.now().0 - past.now().0 % DAY.0);
+        if self.tables.len() >= KEPT && !self.tables.contains_key(&(day, cost)) {
+            self.tables.pop_first();
+        }
+        let table = self.tables.entry((day, cost)).or_insert_with(|| {
+            Rhythm::learn(past.at(day), terms, step).map(|rhythm| rhythm.thresholds(cost.0 as f32 / step.0 as f32))
         });
         let Some(table) = table else { return hourly(situation) };
         // Look ahead to the first checkpoint, supposing that the price holds: a change brings a new question.
@@ -158,5 +159,26 @@ impl Planned {
             wait += Span(step.0 - (steady + wait).0 % step.0);
         }
         Decision::AskIn(wait.max(step))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gloudsim_engine::Money;
+
+    use super::*;
+    use crate::spot::{Bid, Billing, Costs, History};
+
+    #[test]
+    fn tables_do_not_pile_up_over_a_long_run() {
+        // The bid is never met, so the tables are empty and quickly made.
+        let prices = History::new("", vec![(Time::ZERO, Money(2))]).unwrap();
+        let (terms, mut policy) =
+            (Terms { bid: Bid::below(Money(1)), billing: Billing::ProRata, window: DAY }, Planned::default());
+        for (day, cost) in (1..30).flat_map(|day| (10..60).map(move |cost| (day, Span::whole(cost)))) {
+            let (past, costs) = (prices.until(Time(day * DAY.0)), Costs { checkpoint: cost, restart: cost });
+            policy.decide(&terms, &Situation { past, age: cost, unsaved: cost, left: DAY, costs, eviction: None });
+        }
+        assert_eq!(policy.tables.len(), KEPT);
     }
 }
