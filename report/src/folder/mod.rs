@@ -125,17 +125,26 @@ impl RunFolder {
     }
 
     /// Writes a batch of records, faster than one at a time.
-    pub fn write_all(&mut self, records: impl IntoIterator<Item = Record>) -> Result<(), Error> {
-        let records: Vec<_> = records.into_iter().collect();
-        // Tasks end in no order, so looking each up misses the cache. In a short loop the misses overlap.
-        let workload = &*self.info.prepared.workload;
-        for record in &records {
-            if let Record::Task(record) = record {
-                let task = workload.task(record.task);
-                black_box((task.number, tasks::job_cell(workload, task.job), workload.job_tasks(task.job).len()));
-            }
+    pub fn write_all(&mut self, records: Vec<Record>) -> Result<(), Error> {
+        let (workload, mut records) = (self.info.prepared.workload.clone(), records.into_iter());
+        // Tasks end in no order, so looking each up misses the cache, and so does looking up its job. In short loops
+        // over a few records the misses overlap, and what they fetch is still there when it is needed.
+        while let next @ [_, ..] = &records.as_slice()[..records.len().min(128)] {
+            let tasks = || {
+                next.iter().filter_map(|record| match record {
+                    Record::Task(record) => Some(record.task),
+                    Record::Event(event) => event.task,
+                    _ => None,
+                })
+            };
+            black_box(
+                tasks().map(|id| workload.task(id)).fold(0, |all, task| all ^ task.length.0 ^ u64::from(task.job.0)),
+            );
+            black_box(tasks().map(|id| workload.job_tasks(workload.task(id).job).len()).sum::<usize>());
+            let count = next.len();
+            records.by_ref().take(count).try_for_each(|record| self.write(record))?;
         }
-        records.into_iter().try_for_each(|record| self.write(record))
+        Ok(())
     }
 
     /// Closes the tables and writes the summary and the report. A folder that has a summary has whole tables.

@@ -85,8 +85,10 @@ impl Checkpoints {
             .points("restore", sample(&self.restores, MOST_POINTS).copied())
             .log_y_if_spread();
         let x_label = "Checkpoints under way to the same store";
-        let standstill = self.by_concurrency(|[_, _, cost]| cost);
-        let operation = Some(self.by_concurrency(|[start, end, _]| end - start)).filter(|times| *times != standstill);
+        let levels = self.concurrency();
+        let standstill = self.by_concurrency(&levels, |[_, _, cost]| cost);
+        let operation =
+            Some(self.by_concurrency(&levels, |[start, end, _]| end - start)).filter(|times| *times != standstill);
         let by_concurrency =
             Chart::new("cost-by-concurrency", "Checkpoint cost against concurrency", x_label, "Cost (s)")
                 .note(&format!("The median, with a bar from the 5th to the 95th percentile, over all sizes.{part}"))
@@ -97,20 +99,27 @@ impl Checkpoints {
         [by_memory, by_concurrency, self.load(), self.use_of_stores()]
     }
 
-    /// A `time` of each checkpoint, by how many were under way at their midpoint.
-    fn by_concurrency(&self, time: fn([u64; 3]) -> u64) -> Vec<Spread> {
-        let mut costs = Vec::new();
+    /// For each checkpoint, store by store, how many were under way at its midpoint.
+    fn concurrency(&self) -> Vec<usize> {
+        let mut levels = Vec::new();
         for store in self.stores.values() {
             let [starts, ends] = [0, 1].map(|field| {
                 let mut times: Vec<u64> = store.writes.iter().map(|write| write[field]).collect();
                 times.sort_unstable();
                 times
             });
-            for &write @ [start, end, _] in &store.writes {
+            for &[start, end, _] in &store.writes {
                 let past = |times: &[u64]| times.partition_point(|&time| time <= start.midpoint(end));
-                costs.push(((past(&starts) - past(&ends)).max(1), time(write)));
+                levels.push((past(&starts) - past(&ends)).max(1));
             }
         }
+        levels
+    }
+
+    /// A `time` of each checkpoint, by its level of [concurrency](Self::concurrency).
+    fn by_concurrency(&self, levels: &[usize], time: fn([u64; 3]) -> u64) -> Vec<Spread> {
+        let times = self.stores.values().flat_map(|store| &store.writes).map(|&write| time(write));
+        let mut costs: Vec<_> = levels.iter().copied().zip(times).collect();
         // Levels are joined where there would be too many to draw.
         let width = costs.iter().map(|cost| cost.0).max().unwrap_or(1).div_ceil(30);
         costs.sort_unstable_by_key(|&(level, cost)| (level.div_ceil(width), cost));

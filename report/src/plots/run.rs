@@ -66,7 +66,10 @@ pub(crate) fn run_page_with(run: &StoredRun, profile: &Profile) -> Result<Page, 
             page.chart(chart);
         }
     } else {
-        page.text("For each VM's timeline, each store's load and the costs that were paid, run with --set output.events=true.");
+        page.text(
+            "For each VM's timeline, each store's load and the costs that were paid, run with \
+             --set output.events=true.",
+        );
         page.chart(modelled_costs(&run.manifest.costs));
     }
 

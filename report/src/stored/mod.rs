@@ -69,7 +69,8 @@ impl StoredRun {
             let manifest: serde_json::Value = serde_json::from_str(text)?;
             match manifest["format_version"].as_u64() {
                 Some(version) if version > FORMAT_VERSION => Err(format!(
-                    "the run has format version {version}, and this gloudsim reads up to {FORMAT_VERSION}; use a newer one"
+                    "the run has format version {version}, and this gloudsim reads up to {FORMAT_VERSION}; \
+                     use a newer one"
                 )
                 .into()),
                 _ => Ok(serde_json::from_value(manifest)?),
