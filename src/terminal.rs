@@ -41,6 +41,11 @@ pub fn table<R: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIte
     table.trim_fmt()
 }
 
+/// A number for a table, or a dash.
+pub fn cell(value: Option<f64>, decimals: usize) -> String {
+    value.map_or("-".into(), |value| format!("{value:.decimals$}"))
+}
+
 /// A bar that counts to `total`, drawn only where stderr is a terminal.
 pub fn progress_bar(total: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{elapsed_precise} {bar:30} {pos}/{len} {wide_msg}");

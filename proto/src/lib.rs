@@ -25,7 +25,7 @@ pub const PROTOCOL: u32 = 1;
 pub const PROGRAM: &str = env!("CARGO_PKG_VERSION");
 
 /// The most bytes in one message.
-pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 /// The most commands or reports in one message. Senders split longer batches.
 const MAX_BATCH: usize = 4096;

@@ -51,7 +51,8 @@ enum Socket {
 }
 
 impl Listener {
-    /// Binds `address`, which must be on loopback unless `tls` names a folder of certificates. It needs a tokio runtime.
+    /// Binds `address`, which must be on loopback unless `tls` names a folder of certificates. It needs a tokio
+    /// runtime.
     pub fn bind(address: &Address, tls: Option<&Path>) -> Result<Listener, ListenError> {
         let failed = |error| ListenError::Io(address.clone(), error);
         let host = match (address, tls) {

@@ -15,7 +15,7 @@ use tokio_rustls::rustls::{RootCertStore, ServerConfig, crypto, version};
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
 /// The name in the master's certificate. Agents check this and not the address that they dial, so a master can move.
-pub const MASTER_NAME: &str = "master.gloudsim.internal";
+const MASTER_NAME: &str = "master.gloudsim.internal";
 
 /// Why a folder of certificates cannot be used.
 #[derive(Debug, thiserror::Error)]

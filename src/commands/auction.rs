@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::exit::bad_input;
 use crate::inputs::{ScenarioArgs, check_out_dir, claim_out_dir};
-use crate::terminal::{Printer, table};
+use crate::terminal::{Printer, cell, table};
 
 /// The version of the results and of their folder.
 const FORMAT_VERSION: u32 = 1;
@@ -154,7 +154,7 @@ impl Comparison<'_> {
 
     fn rows(&self) -> impl Iterator<Item = Vec<String>> {
         FIGURES.into_iter().map(|(label, decimals, figure)| {
-            let cell = |of: &Outcome<'_>| figure(&of.metrics).map_or("-".into(), |value| format!("{value:.decimals$}"));
+            let cell = |of: &Outcome<'_>| cell(figure(&of.metrics), decimals);
             [label.into()].into_iter().chain(self.mechanisms.iter().map(cell)).collect()
         })
     }

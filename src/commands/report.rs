@@ -7,7 +7,7 @@ use gloudsim_report::{Comparison, Error, StoredRun, Summary, comparison_page, ru
 use serde::Serialize;
 
 use crate::exit::bad_input;
-use crate::terminal::{Printer, table};
+use crate::terminal::{Printer, cell, table};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -130,7 +130,7 @@ fn text(results: &Results<'_>) -> String {
     let body = match &results.runs[..] {
         [only] => only.summary.to_string(),
         runs => {
-            let figure = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.6}"));
+            let figure = |value| cell(value, 6);
             let pairs = [None].into_iter().chain(results.comparisons.iter().map(Some));
             let rows = runs.iter().zip(pairs).map(|(Run { run, summary }, pairs)| {
                 let count = |count: fn(&Comparison) -> u64| pairs.map_or("-".into(), |pairs| count(pairs).to_string());

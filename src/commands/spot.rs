@@ -104,8 +104,3 @@ fn span(text: &str, seconds: f64, zero_allowed: bool) -> Result<Span, String> {
     span.filter(|span| (least..=TEN_YEARS).contains(span))
         .ok_or_else(|| format!("expected a number that comes to between {least} s and ten years"))
 }
-
-/// A number for a table, or a dash.
-fn cell(value: Option<f64>, decimals: usize) -> String {
-    value.map_or("-".into(), |value| format!("{value:.decimals$}"))
-}

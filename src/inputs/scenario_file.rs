@@ -23,8 +23,8 @@ const PATH_KEYS: [&str; 9] = [
     "spot.plan",
 ];
 
-/// The scenario in `file`, if there is one, with each `KEY=VALUE` of `overrides` applied. It is validated, and its paths
-/// are absolute.
+/// The scenario in `file`, if there is one, with each `KEY=VALUE` of `overrides` applied. It is validated, and its
+/// paths are absolute.
 pub fn load_scenario(file: Option<&Path>, overrides: &[String]) -> anyhow::Result<Scenario> {
     let text = file.map(read_text).transpose()?.unwrap_or_default();
     let origin = Origin { file: file.unwrap_or(Path::new("")), text: &text, overrides };

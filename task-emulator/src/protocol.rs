@@ -1,7 +1,7 @@
 //! What an agent and a task say to each other. The task's program compiles this file too.
 //!
-//! A task gets its [`Settings`] as arguments and its [`Order`]s as queued signals. It writes [`Notice`]s to its standard
-//! output, a pipe that all of an agent's tasks share. So an agent holds no descriptor for a task.
+//! A task gets its [`Settings`] as arguments and its [`Order`]s as queued signals. It writes [`Notice`]s to its
+//! standard output, a pipe that all of an agent's tasks share. So an agent holds no descriptor for a task.
 //!
 //! Work and time are in microseconds, and rates and shares in millionths. A task that cannot start exits with the
 //! number of the error.

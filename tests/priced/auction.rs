@@ -81,3 +81,11 @@ fn a_real_trace_bids_for_its_machines() {
     assert!(first["mechanisms"].as_array().unwrap().iter().all(|outcome| outcome["served"].as_u64() > Some(100)));
     assert!(first == run(1) && first != run(2));
 }
+
+#[test]
+fn the_stored_scenario_finds_its_workload_again() {
+    let dir = folder(&[("w.csv", "job,length_s,cpu\n1,60,1\n2,90,2\n")]);
+    let sizes = "--set cluster.cores=4 --set cluster.memory_mib=16384";
+    let first = json(&mut gloudsim(dir.path(), &format!("auction --workload w.csv {sizes} --out out")));
+    assert_eq!(json(&mut gloudsim(dir.path(), "auction out/scenario.toml")), first);
+}

@@ -15,8 +15,8 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// Makes a journal, whole or not at all. Also returns `opening` as a resume will read it, which is what the run must
-    /// use: JSON may change the last bit of a float.
+    /// Makes a journal, whole or not at all. Also returns `opening` as a resume will read it, which is what the run
+    /// must use: JSON may change the last bit of a float.
     pub(crate) fn create(path: &Path, opening: &Opening) -> Result<(Writer, Opening), JournalError> {
         let create = || {
             let json = serde_json::to_vec(opening)?;

@@ -58,7 +58,9 @@ impl Sources {
             Some(path) => market.read_providers(path, &scenario.pricing.auction).map_err(trace_error)?,
             None => market.draw_providers(self.machines(scenario)?, scenario)?,
         }
-        scenario.workload.path = self.workload.clone().or(scenario.workload.path.take());
+        // The copy of the scenario lies in another folder.
+        let workload = self.workload.as_ref().map(std::path::absolute).transpose().map_err(bad_input)?;
+        scenario.workload.path = workload.or(scenario.workload.path.take());
         if let Some(path) = &self.bids {
             market.read_bids(path).map_err(trace_error)?;
         } else if scenario.workload.path.is_some() {

@@ -46,8 +46,8 @@ fn alone(measurements: &[Measurement], time: impl Fn(&Measurement) -> Span) -> C
     single.map(|one| (one.trial.memory_mib, time(one))).collect::<Vec<_>>().into()
 }
 
-/// The part of a time that is shared. Under equal sharing each further task adds that part once, so it is the slope of a
-/// least-squares line through the time alone.
+/// The part of a time that is shared. Under equal sharing each further task adds that part once, so it is the slope of
+/// a least-squares line through the time alone.
 fn shared(measurements: &[Measurement], time: fn(&Measurement) -> Span) -> Curve {
     alone(measurements, |single| {
         let crowds = measurements.iter().filter(|other| other.trial.memory_mib == single.trial.memory_mib);

@@ -14,7 +14,7 @@ use super::figures::{Figures, NEAR_IDEAL};
 use crate::commands::sim::Sim;
 use crate::exit::bad_input;
 use crate::inputs::{Inputs, Source, check_out_dir, claim_out_dir, load_scenario};
-use crate::terminal::{Printer, table};
+use crate::terminal::{Printer, cell, table};
 
 /// The paper's cluster: seven VMs share each host's eight cores, and nothing takes time but the work.
 const PAPER: [&str; 10] = [
@@ -154,7 +154,7 @@ impl Results {
             let quarters = cases.chunks(cases.len().div_ceil(4)).filter(|_| cases.len() > 1);
             quarters.chain([&cases[..]]).map(move |cases| {
                 let of = figures(cases);
-                let ratio = |figure: Option<f64>| figure.map_or("-".into(), |figure| format!("{figure:.3}"));
+                let ratio = |figure| cell(figure, 3);
                 let share = |figure: Option<f64>| figure.map_or("-".into(), |share| format!("{:.1}%", 100.0 * share));
                 vec![
                     alpha.to_string(),

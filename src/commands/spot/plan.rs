@@ -8,10 +8,10 @@ use gloudsim_market::spot::{Billing, HOUR, spaced_starts};
 use gloudsim_trace::prices::{format_time, parse_time, read_catalogue};
 use serde::Serialize;
 
-use super::{Coverage, Out, cell, histories, plots, profile, span};
+use super::{Coverage, Out, histories, plots, profile, span};
 use crate::exit::bad_input;
 use crate::inputs::trace_error;
-use crate::terminal::{Printer, progress_bar, table};
+use crate::terminal::{Printer, cell, progress_bar, table};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -10,9 +10,9 @@ use gloudsim_trace::prices::{parse_time, sells};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Coverage, Out, cell, histories, plots, span};
+use super::{Coverage, Out, histories, plots, span};
 use crate::exit::bad_input;
-use crate::terminal::{Printer, progress_bar, table};
+use crate::terminal::{Printer, cell, progress_bar, table};
 
 /// The most bids in one range.
 const MOST_BIDS: u64 = 10_000;

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::simulate::sized;
-use super::{Coverage, cell, histories};
+use super::{Coverage, histories};
 use crate::exit::bad_input;
-use crate::terminal::{Printer, table};
+use crate::terminal::{Printer, cell, table};
 
 /// The published Tables 6 to 8. An empty cell is a dash there.
 const PUBLISHED: &str = include_str!("published.csv");
