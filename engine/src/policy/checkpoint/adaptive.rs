@@ -45,6 +45,9 @@ struct Evidence {
 impl Evidence {
     fn advance(&mut self, now: f64, memory: f64) -> &mut Evidence {
         let elapsed = now - std::mem::replace(&mut self.updated, now);
+        if elapsed == 0.0 {
+            return self;
+        }
         // A rational stand-in for exp(-x), which gives the same bits on every machine.
         let x = elapsed / memory;
         let kept = 1.0 / (1.0 + x + x * x / 2.0);
@@ -74,12 +77,15 @@ struct Job {
 pub(super) struct Adaptive {
     /// The mean length of a task, in seconds. All other times are multiples of it, so scaling a workload changes nothing.
     unit: f64,
-    classes: FxHashMap<Class, Evidence>,
+    /// The evidence of each class, its place there, and for a narrow class the places of its three from broad to narrow.
+    evidence: Vec<Evidence>,
+    places: FxHashMap<Class, u32>,
+    lineages: FxHashMap<Class, [u32; 3]>,
     jobs: FxHashMap<JobId, Job>,
     /// The failures in calm jobs, over the number that their classes led one to expect.
     calm: Evidence,
     /// Each attempt's classes from broad to narrow, its class's rate, and whether its job was calm, as last planned.
-    attempts: FxHashMap<AttemptId, ([Class; 3], f64, bool)>,
+    attempts: FxHashMap<AttemptId, ([u32; 3], f64, bool)>,
 }
 
 impl Adaptive {
@@ -88,7 +94,9 @@ impl Adaptive {
         let unit = tasks.iter().map(|task| task.length.as_f64()).sum::<f64>() / tasks.len().max(1) as f64;
         Adaptive {
             unit: unit.max(1e-3),
-            classes: Default::default(),
+            evidence: Vec::new(),
+            places: Default::default(),
+            lineages: Default::default(),
             jobs: Default::default(),
             calm: Evidence::default(),
             attempts: Default::default(),
@@ -114,8 +122,7 @@ impl Adaptive {
     fn leave(&mut self, task: &TaskView<'_>, attempt: AttemptId, failures: f64) {
         let Some((classes, rate, calm)) = self.attempts.remove(&attempt) else { return };
         for class in classes {
-            let evidence =
-                self.classes.entry(class).or_default().advance(task.now().as_f64(), self.unit * CLASS_MEMORY);
+            let evidence = self.evidence[class as usize].advance(task.now().as_f64(), self.unit * CLASS_MEMORY);
             evidence.flow -= 1.0;
             evidence.failures += failures;
         }
@@ -132,11 +139,18 @@ impl Adaptive {
     /// Begins an attempt's exposure in a band of age, and returns its failures a second.
     fn enter(&mut self, task: &TaskView<'_>, attempt: AttemptId, band: u32) -> f64 {
         let stage = Some((task.failures() > 0, band));
-        let classes = [(None, None), (None, stage), (Some(task.priority()), stage)];
+        let narrow = (Some(task.priority()), stage);
+        let classes = *self.lineages.entry(narrow).or_insert_with(|| {
+            [(None, None), (None, stage), narrow].map(|class| {
+                *self.places.entry(class).or_insert_with(|| {
+                    self.evidence.push(Evidence::default());
+                    self.evidence.len() as u32 - 1
+                })
+            })
+        });
         let mut rate = 1.0 / (self.unit * FIRST_GUESS);
         for (class, weight) in classes.into_iter().zip(CLASS_WEIGHTS) {
-            let evidence =
-                self.classes.entry(class).or_default().advance(task.now().as_f64(), self.unit * CLASS_MEMORY);
+            let evidence = self.evidence[class as usize].advance(task.now().as_f64(), self.unit * CLASS_MEMORY);
             evidence.flow += 1.0;
             rate = evidence.rate(rate, weight);
         }

@@ -1,8 +1,13 @@
 //! The reservation of EASY backfilling.
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
 use crate::fleet::Need;
 use crate::policy::{RunView, TaskView};
-use crate::{Cpu, Memory, Rate, Time, VmId};
+use crate::{AttemptId, Cpu, Memory, Rate, Time, VmId};
 
 /// Where and when a blocked head is expected to start. Estimates take a task's remaining work as its remaining time.
 #[derive(Clone, Copy, Debug)]
@@ -14,16 +19,11 @@ pub(super) struct Reservation {
 }
 
 impl Reservation {
-    /// The earliest on any VM.
-    pub fn earliest(need: &Need, run: &RunView<'_>) -> Option<Reservation> {
-        run.fleet().vms().filter_map(|(vm, _)| Self::on(vm, need, run)).min_by_key(|reservation| reservation.start)
-    }
-
     /// The earliest on the VM `id`.
     pub fn on(id: VmId, need: &Need, run: &RunView<'_>) -> Option<Reservation> {
         let vm = Some(run.fleet().vm(id)).filter(|vm| vm.is_open())?;
         let attempts = vm.attempts().filter_map(|attempt| run.attempt(attempt));
-        let mut ends: Vec<_> =
+        let mut ends: SmallVec<[_; 32]> =
             attempts.map(|attempt| (attempt.expected_end(), attempt.memory_held(), attempt.grant().cpu)).collect();
         ends.sort_by_key(|&(end, ..)| end);
         let (mut start, mut memory, mut cpu) = (run.now(), vm.free_memory(), vm.free_cpu());
@@ -40,7 +40,52 @@ impl Reservation {
     /// Whether `task` can run on the reserved VM without delaying the head.
     pub fn allows(&self, task: &TaskView<'_>) -> bool {
         let need = task.need();
-        let end = task.now() + Rate::FULL.time_for(task.length() - task.saved());
-        end <= self.start || (need.memory <= self.spare.0 && need.cpu <= self.spare.1)
+        end_if_started(task) <= self.start || (need.memory <= self.spare.0 && need.cpu <= self.spare.1)
     }
+}
+
+/// The attempts in order of their expected ends, so that a reservation need not look at every VM.
+#[derive(Debug, Default)]
+pub(super) struct Ends {
+    /// An end only ever moves later, so each time here is a lower bound. Attempts that are over are dropped when met.
+    order: BTreeSet<(Time, AttemptId)>,
+    /// The size at which all those are dropped.
+    crowded: usize,
+}
+
+impl Ends {
+    /// `task` is about to be placed.
+    pub fn placed(&mut self, task: &TaskView<'_>, run: &RunView<'_>) {
+        if self.order.len() >= self.crowded {
+            self.order.retain(|&(_, attempt)| run.attempt(attempt).is_some());
+            self.crowded = 2 * self.order.len() + 64;
+        }
+        self.order.insert((end_if_started(task), task.next_attempt()));
+    }
+
+    /// The earliest reservation on any VM, and on the first of those that tie.
+    pub fn earliest(&mut self, need: &Need, run: &RunView<'_>) -> Option<Reservation> {
+        let mut best = run.fleet().first_fit(need).and_then(|vm| Reservation::on(vm, need, run));
+        let (mut tried, mut moved) = (FxHashSet::default(), Vec::new());
+        for &(bound, id) in &self.order {
+            if best.is_some_and(|best| best.start < bound) {
+                break;
+            }
+            let attempt = run.attempt(id);
+            let end = attempt.map(|attempt| attempt.expected_end());
+            moved.extend((end != Some(bound)).then_some((bound, id, end)));
+            if let Some(vm) = attempt.map(|attempt| attempt.grant().vm).filter(|&vm| tried.insert(vm)) {
+                best = best.into_iter().chain(Reservation::on(vm, need, run)).min_by_key(|it| (it.start, it.vm));
+            }
+        }
+        for (bound, id, end) in moved {
+            self.order.remove(&(bound, id));
+            self.order.extend(end.map(|end| (end, id)));
+        }
+        best
+    }
+}
+
+fn end_if_started(task: &TaskView<'_>) -> Time {
+    task.now() + Rate::FULL.time_for(task.length() - task.saved())
 }

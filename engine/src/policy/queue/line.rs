@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use rustc_hash::FxHashMap;
+
 use crate::cache::BATCH;
 use crate::{TaskId, Time};
 
@@ -20,12 +22,17 @@ pub(super) struct Line {
     others: BTreeSet<Ticket>,
     /// How many at the front of `in_order` have been previewed.
     seen: usize,
+    /// Kept from the first time that a task is withdrawn. All are then in `others`, where any can leave quickly.
+    by_task: Option<FxHashMap<TaskId, Ticket>>,
 }
 
 impl Line {
     #[inline]
     pub fn insert(&mut self, ticket: Ticket) {
-        if self.in_order.back().is_none_or(|last| *last < ticket) {
+        if let Some(by_task) = &mut self.by_task {
+            by_task.insert(ticket.task, ticket);
+            self.others.insert(ticket);
+        } else if self.in_order.back().is_none_or(|last| *last < ticket) {
             self.in_order.push_back(ticket);
         } else {
             self.others.insert(ticket);
@@ -45,10 +52,18 @@ impl Line {
         if self.in_order.front() == Some(&ticket) {
             self.in_order.pop_front();
             self.seen = self.seen.saturating_sub(1);
-        } else if !self.others.remove(&ticket) {
+        } else if self.others.remove(&ticket) {
+            self.by_task.iter_mut().for_each(|by_task| _ = by_task.remove(&ticket.task));
+        } else {
             let at = self.in_order.binary_search(&ticket).expect("the ticket is in the line");
             self.in_order.remove(at);
         }
+    }
+
+    pub fn withdraw(&mut self, task: TaskId) {
+        self.others.extend(self.in_order.drain(..));
+        let by_task = self.by_task.get_or_insert_with(|| self.others.iter().map(|it| (it.task, *it)).collect());
+        by_task.remove(&task).inspect(|ticket| _ = self.others.remove(ticket));
     }
 
     /// The next few tasks of a long line, once those that it gave before are gone.

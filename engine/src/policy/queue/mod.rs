@@ -4,15 +4,16 @@ mod backfill;
 mod line;
 mod preempt;
 
-use backfill::Reservation;
+use backfill::{Ends, Reservation};
 use line::{Line, Ticket};
 use preempt::Preemption;
 
 use super::script::ScriptedQueue;
 use super::{Allocator, Decision, Grant, Observation, PlacementPolicy, PolicyError, RunView, TaskView};
+use crate::fleet::Need;
 use crate::scenario::QueueName;
 use crate::scheduler::Setup;
-use crate::{TaskId, VmId};
+use crate::{Cpu, Memory, TaskId, VmId};
 
 /// Orders the waiting tasks.
 pub trait QueuePolicy: Send {
@@ -76,6 +77,7 @@ pub struct Queued {
     when_blocked: WhenBlocked,
     line: Line,
     preemption: Preemption,
+    ends: Ends,
     /// The blocked head and its VM. It keeps that VM while it can, so that later tasks cannot push it back.
     reserved: Option<(TaskId, VmId)>,
 }
@@ -90,21 +92,24 @@ impl Queued {
             when_blocked,
             line: Line::default(),
             preemption: Preemption::default(),
+            ends: Ends::default(),
             reserved: None,
         }
     }
 
-    /// Takes a task out of the queue, if it is there. The time that this takes grows with its place.
+    /// Takes a task out of the queue, if it is there.
     pub fn withdraw(&mut self, task: TaskId) {
-        let ticket = self.line.iter().find(|ticket| ticket.task == task);
-        ticket.into_iter().for_each(|ticket| self.line.remove(ticket));
+        self.line.withdraw(task);
     }
 
     #[inline]
-    fn serve(&mut self, ticket: Ticket, task: &TaskView<'_>, vm: VmId) -> Decision {
+    fn serve(&mut self, ticket: Ticket, vm: VmId, run: &RunView<'_>) -> Decision {
+        let task = &run.task(ticket.task);
         self.line.remove(ticket);
-        if self.when_blocked == WhenBlocked::Preempt {
-            self.preemption.placed(task, vm);
+        match self.when_blocked {
+            WhenBlocked::Wait => {}
+            WhenBlocked::Preempt => self.preemption.placed(task, vm),
+            WhenBlocked::Backfill(_) => self.ends.placed(task, run),
         }
         Decision::Place(ticket.task, Grant::as_asked(task, vm), None)
     }
@@ -117,26 +122,31 @@ impl Queued {
     ) -> Result<Option<Decision>, PolicyError> {
         let mut reservation = None;
         let mut found = None;
+        // The tasks of a job come in a row and are alike, so one search answers for them all.
+        let mut unfit = Need::new(Memory::UNLIMITED, Cpu::UNLIMITED);
         for ticket in self.line.iter().skip(1).take(depth as usize) {
             let task = run.task(ticket.task);
             let mut need = task.need();
-            if run.fleet().first_fit(&need).is_none() {
+            if need.memory >= unfit.memory && need.cpu >= unfit.cpu {
+                continue;
+            } else if run.fleet().first_fit(&need).is_none() {
+                unfit = need;
                 continue;
             }
             let reservation = *reservation.get_or_insert_with(|| {
                 let kept = self.reserved.filter(|&(task, _)| task == head.id());
                 let kept = kept.and_then(|(_, vm)| Reservation::on(vm, &head.need(), run));
-                kept.or_else(|| Reservation::earliest(&head.need(), run))
+                kept.or_else(|| self.ends.earliest(&head.need(), run))
             });
             self.reserved = reservation.map(|reservation| (head.id(), reservation.vm));
             need.except =
                 reservation.filter(|reservation| !reservation.allows(&task)).map(|reservation| reservation.vm);
             if let Some(vm) = self.placement.place(&task, &need, run.fleet())? {
-                found = Some((ticket, task, vm));
+                found = Some((ticket, vm));
                 break;
             }
         }
-        Ok(found.map(|(ticket, task, vm)| self.serve(ticket, &task, vm)))
+        Ok(found.map(|(ticket, vm)| self.serve(ticket, vm, run)))
     }
 }
 
@@ -161,7 +171,7 @@ impl Allocator for Queued {
         let head = run.task(ticket.task);
         if let Some(vm) = self.placement.place(&head, &head.need(), run.fleet())? {
             self.reserved = None;
-            return Ok(Some(self.serve(ticket, &head, vm)));
+            return Ok(Some(self.serve(ticket, vm, run)));
         }
         match self.when_blocked {
             WhenBlocked::Wait => Ok(None),
