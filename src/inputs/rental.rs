@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use gloudsim_engine::scenario::{Group, Scenario, ScenarioError, require};
-use gloudsim_engine::{Rate, Time};
+use gloudsim_engine::{Rate, Span, Time};
 use gloudsim_market::rental::{Calendar, Lot, Rental};
 use gloudsim_market::sompi::{Course, Method, NO_LIMIT};
 use gloudsim_market::spot::{Bid, Billing, DAY, History};
@@ -48,9 +48,7 @@ fn lot(group: &Group, start: Time, files: &mut Vec<(PathBuf, String)>) -> anyhow
     let flat = Lot::on_demand(&group.name, group.price_usd.unwrap_or_default(), group.speed.unwrap_or(Rate::FULL));
     let Some(path) = &group.prices else { return Ok(flat) };
     let mut prices = history(path, group.market.as_deref())?;
-    if path.is_file() {
-        files.push((path.clone(), blake3::hash(&std::fs::read(path)?).to_string()));
-    }
+    files.push((path.clone(), digest(path, &prices)?.to_string()));
     let priced_once = prices.has_prices() != group.price_usd.is_some();
     require(
         priced_once,
@@ -67,6 +65,18 @@ fn lot(group: &Group, start: Time, files: &mut Vec<(PathBuf, String)>) -> anyhow
     // Under a plan each task has a bid of its own.
     let bid = group.bid_usd.map_or(Bid::up_to(NO_LIMIT), Bid::below);
     Ok(Lot { prices, bid: Some(bid), interval: group.interval_s, ..flat })
+}
+
+/// The digest of a file, or for a folder that of the `prices` which were taken from it.
+fn digest(path: &Path, prices: &History) -> std::io::Result<blake3::Hash> {
+    let mut hasher = blake3::Hasher::new();
+    if path.is_file() {
+        return Ok(hasher.update(&std::fs::read(path)?).finalize());
+    }
+    for stretch in prices.until(prices.end()).stretches(Span::UNLIMITED) {
+        hasher.update([stretch.from.0, stretch.to.0, stretch.price.0].map(u64::to_le_bytes).as_flattened());
+    }
+    Ok(hasher.finalize())
 }
 
 fn history(path: &Path, market: Option<&str>) -> anyhow::Result<History> {

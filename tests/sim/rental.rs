@@ -177,3 +177,18 @@ fn a_run_must_lie_within_its_price_history() {
     assert!(fail(&mut gloudsim(dir.path(), late), 2).contains("the price history east ends"));
     succeed(&mut gloudsim(dir.path(), &format!("{late} --set deadline_s=3000")));
 }
+
+#[test]
+fn a_sweep_notices_a_change_in_a_folder_of_prices() {
+    let group =
+        |market| format!("{{ name = '{market}', vms = 1, prices = 'all', market = '{market}', bid_usd = 0.2 }}");
+    let dir = setting(&["east", "west"].map(group).join(", "), "");
+    let prices = dir.path().join("all");
+    std::fs::create_dir(&prices).unwrap();
+    std::fs::write(prices.join("east.csv"), EAST).unwrap();
+    std::fs::write(prices.join("west.csv"), WEST).unwrap();
+    succeed(&mut gloudsim(dir.path(), "sweep s.toml --seeds 1 --out out"));
+    std::fs::write(prices.join("east.csv"), EAST.replace("0.1", "0.15")).unwrap();
+    let message = fail(&mut gloudsim(dir.path(), "sweep s.toml --seeds 2 --out out"), 2);
+    assert!(message.contains("all has changed"), "{message}");
+}

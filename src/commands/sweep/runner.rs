@@ -181,7 +181,15 @@ fn live_command(scenario: &Path, out: &Path, cluster: &ListenArgs) -> std::io::R
 }
 
 fn digests(files: &[(PathBuf, String)]) -> Digests {
-    files.iter().map(|(path, digest)| (path.display().to_string(), digest.clone())).collect()
+    let mut digests = Digests::new();
+    for (path, digest) in files {
+        // A folder of prices has a digest for each market that is taken from it.
+        let all = digests.entry(path.display().to_string()).or_default();
+        if !all.contains(digest) {
+            all.push_str(digest);
+        }
+    }
+    digests
 }
 
 fn check_unchanged(planned: &PlannedCell, files: &[(PathBuf, String)]) -> anyhow::Result<()> {
