@@ -11,6 +11,7 @@ mod plots;
 mod profile;
 mod statistics;
 mod stored;
+mod summariser;
 mod summary;
 mod table;
 
@@ -20,5 +21,6 @@ pub use money::{Account, Accounts};
 pub use plots::{comparison_page, run_page};
 pub use statistics::Quantiles;
 pub use stored::{Comparison, StoredRun, default_settings, settings};
-pub use summary::{Summariser, Summary, TimeTotals};
+pub use summariser::Summariser;
+pub use summary::{Summary, TimeTotals};
 pub use table::csv_table;

@@ -3,13 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use gloudsim_engine::record::{Ending, EventKind, Record, TaskRecord, TaskState};
-use gloudsim_engine::{Money, Span, Time};
+use gloudsim_engine::record::Ending;
 use serde::{Deserialize, Serialize};
 
-use crate::money::Books;
-use crate::statistics::{Mean, Quantiles, WprCounts};
-use crate::{Clock, RunInfo};
+use crate::{Clock, Quantiles};
 
 /// The content of `summary.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,138 +119,6 @@ impl TimeTotals {
 impl fmt::Display for TimeTotals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.percentages().map(|(name, percent)| format!("{percent:.2}% {name}")).join(", "))
-    }
-}
-
-/// Makes a [`Summary`] of a run's records, and writes no file.
-#[derive(Clone, Debug)]
-pub struct Summariser {
-    clock: Clock,
-    backend: String,
-    cost_profile: Option<String>,
-    states: [u64; 4],
-    tallies: [u64; 5],
-    times: [u128; 6],
-    wpr: Mean,
-    wpr_without_queue: Mean,
-    wpr_of_failed: Mean,
-    wprs: WprCounts,
-    /// Kept only under a scheduler that sets prices.
-    books: Option<Books>,
-    bill: Option<Money>,
-    energy_j: Option<f64>,
-    peak_running: u32,
-    vms: u32,
-    faults: BTreeMap<EventKind, u64>,
-    downtime: Span,
-    end: Time,
-    ending: Ending,
-}
-
-impl Summariser {
-    /// Starts on a run.
-    pub fn new(info: &RunInfo) -> Summariser {
-        Summariser {
-            clock: info.clock,
-            backend: info.backend.clone(),
-            cost_profile: info.cost_profile.clone(),
-            states: [0; 4],
-            tallies: [0; 5],
-            times: [0; 6],
-            wpr: Mean::default(),
-            wpr_without_queue: Mean::default(),
-            wpr_of_failed: Mean::default(),
-            wprs: WprCounts::default(),
-            books: info.scenario.pricing.is_on().then(|| Books::new(info.prepared.workload.clone(), &info.scenario)),
-            bill: None,
-            energy_j: None,
-            peak_running: 0,
-            vms: 0,
-            faults: BTreeMap::new(),
-            downtime: Span::ZERO,
-            end: Time::ZERO,
-            // A run whose last record never came did not end by itself.
-            ending: Ending::Interrupted,
-        }
-    }
-
-    /// Takes the next record into account.
-    pub fn add(&mut self, record: &Record) {
-        self.books.iter_mut().for_each(|books| books.add(record));
-        match record {
-            Record::Task(task) => self.add_task(task),
-            Record::Sample(_, counts) => self.peak_running = self.peak_running.max(counts.peak_running),
-            Record::Event(event) if event.kind.is_fault() => {
-                *self.faults.entry(event.kind).or_default() += 1;
-                if event.kind == EventKind::MasterResumed {
-                    self.downtime += event.cost.unwrap_or_default();
-                }
-            }
-            Record::Event(_) | Record::Deal(_) => {}
-            Record::Vm(..) => self.vms += 1,
-            Record::Charge(charge) => *self.bill.get_or_insert_default() += charge.amount,
-            Record::Energy(joules) => self.energy_j = Some(*joules),
-            Record::End(time, ending) => (self.end, self.ending) = (*time, *ending),
-        }
-    }
-
-    fn add_task(&mut self, task: &TaskRecord) {
-        let TaskRecord { tally, times, .. } = task;
-        self.states[task.state as usize] += 1;
-        let counts = [tally.attempts, tally.failures, tally.extra_failures, tally.preemptions, tally.checkpoints];
-        self.tallies.iter_mut().zip(counts).for_each(|(sum, count)| *sum += u64::from(count));
-        let parts = [times.queue, times.startup, times.productive, times.checkpoint, times.lost, times.overhead];
-        self.times.iter_mut().zip(parts).for_each(|(sum, part)| *sum += u128::from(part.0));
-        let Some(wpr) = task.wpr() else { return };
-        self.wpr.add(Some(wpr));
-        self.wprs.add(wpr);
-        self.wpr_without_queue.add(task.wpr_without_queue());
-        self.wpr_of_failed.add((tally.failures + tally.extra_failures > 0).then_some(wpr));
-    }
-
-    /// The summary of the records so far.
-    pub fn summary(&self) -> Summary {
-        let (tasks, books) = (self.states.iter().sum(), self.books.as_ref());
-        let [attempts, failures, extra_failures, preemptions, checkpoints] = self.tallies;
-        let seconds = |micros: u128| micros as f64 / 1e6;
-        let [queue_s, startup_s, productive_s, checkpoint_s, lost_s, overhead_s] = self.times.map(seconds);
-        let wall_s = seconds(self.times.iter().sum());
-        Summary {
-            tasks,
-            finished: self.states[TaskState::Finished as usize],
-            unfinished: self.states[TaskState::Unfinished as usize],
-            rejected: self.states[TaskState::Rejected as usize],
-            abandoned: self.states[TaskState::Abandoned as usize],
-            tasks_without_wpr: tasks - self.wpr.count,
-            failed_tasks: self.wpr_of_failed.count,
-            mean_wpr: self.wpr.get(),
-            mean_wpr_without_queue: self.wpr_without_queue.get(),
-            mean_wpr_of_failed: self.wpr_of_failed.get(),
-            wpr_quantiles: self.wprs.quantiles(),
-            time_split: TimeTotals { wall_s, queue_s, startup_s, productive_s, checkpoint_s, lost_s, overhead_s },
-            makespan_s: self.end.as_f64(),
-            peak_running: self.peak_running,
-            vms: self.vms,
-            attempts,
-            failures,
-            extra_failures,
-            preemptions,
-            checkpoints,
-            payment_usd: books.map(|books| books.payment.as_f64()),
-            mean_per: books.and_then(|books| books.per.get()),
-            max_per: books.and_then(|books| books.max_per),
-            fairness: books.and_then(Books::fairness),
-            late_jobs: books.and_then(|books| books.late_jobs),
-            bill_usd: self.bill.map(Money::as_f64),
-            energy_kwh: self.energy_j.map(|joules| joules / 3.6e6),
-            clock: self.clock,
-            backend: self.backend.clone(),
-            cost_profile: self.cost_profile.clone(),
-            ending: self.ending,
-            disturbed: extra_failures > 0 || !self.faults.is_empty(),
-            faults: self.faults.iter().map(|(kind, &count)| (kind.name().into(), count)).collect(),
-            master_downtime_s: self.downtime.as_f64(),
-        }
     }
 }
 

@@ -1,24 +1,23 @@
 //! What a run is given: the scenario, the workload, scripts and the folder for its results.
 
+mod out_dir;
 mod rental;
 mod scenario_file;
+mod text;
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context;
 use gloudsim_engine::policy::{Script, Scripts};
 use gloudsim_engine::scenario::{CheckpointPolicyName, PlacementName, QueueName, Scenario};
 use gloudsim_engine::workload::{Prepared, Workload, prepare};
 use gloudsim_trace::TraceError;
+pub use out_dir::{check_out_dir, claim_out_dir};
 pub use rental::load_rental;
 pub use scenario_file::load_scenario;
+pub use text::{read_input, read_profile, read_toml};
 
 use crate::exit::bad_input;
 use crate::terminal::Printer;
-
-/// The most bytes in a scenario, script or cost file.
-const MAX_TEXT: u64 = 4 << 20;
 
 /// A scenario, as the command line gives it.
 #[derive(Clone, Debug, clap::Args)]
@@ -142,60 +141,4 @@ impl Inputs {
 /// A trace reader's error, with the exit status that it deserves.
 pub fn trace_error(error: TraceError) -> anyhow::Error {
     if error.is_bad_input() { bad_input(error) } else { error.into() }
-}
-
-/// The text of a small file that a user wrote.
-pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    let mut text = String::new();
-    std::fs::File::open(path)
-        .and_then(|file| encoding_rs_io::DecodeReaderBytes::new(file.take(MAX_TEXT + 1)).read_to_string(&mut text))
-        .map_err(|error| bad_input(format!("{}: {error}", path.display())))?;
-    if text.len() as u64 > MAX_TEXT || std::fs::metadata(path)?.len() > MAX_TEXT {
-        return Err(bad_input(format!("{}: expected at most {} MiB of text", path.display(), MAX_TEXT >> 20)));
-    }
-    Ok(text.trim_start_matches('\u{feff}').into())
-}
-
-/// A small TOML file, whose `format` key must not be above `known`.
-pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path, known: u32) -> anyhow::Result<T> {
-    let text = read_text(path)?;
-    let bad = |problem: &dyn std::fmt::Display| bad_input(format!("{}: {problem}", path.display()));
-    // A newer file is named as such before its new keys are refused.
-    let table: toml::Table = text.parse().map_err(|error| bad(&error))?;
-    if let Some(format) = table.get("format").and_then(toml::Value::as_integer).filter(|&n| n > known.into()) {
-        return Err(bad(&format!("its format {format} is newer than this program's {known}")));
-    }
-    toml::from_str(&text).map_err(|error| bad(&error))
-}
-
-/// [`read_text`] for a file that the manifest lists in `files`.
-pub fn read_input(path: &Path, files: &mut Vec<(PathBuf, String)>) -> anyhow::Result<String> {
-    let text = read_text(path)?;
-    files.push((path.into(), blake3::hash(text.as_bytes()).to_string()));
-    Ok(text)
-}
-
-/// A cost file, which the manifest lists in `files`.
-pub fn read_profile(path: &Path, files: &mut Vec<(PathBuf, String)>) -> anyhow::Result<gloudsim_sim::Profile> {
-    gloudsim_sim::Profile::parse(&read_input(path, files)?)
-        .map_err(|error| bad_input(format!("{}: {error}", path.display())))
-}
-
-/// Refuses a folder for results that holds something, unless `force`.
-pub fn check_out_dir(path: &Path, force: bool) -> anyhow::Result<()> {
-    let name = path.display();
-    match std::fs::read_dir(path).map(|mut entries| entries.next().is_some()) {
-        Ok(true) if !force => Err(bad_input(format!("{name} is not empty; choose another folder, or add --force"))),
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(bad_input(format!("{name}: {error}"))),
-        _ => Ok(()),
-    }
-}
-
-/// Makes a folder for results, after [`check_out_dir`]. Files in it that are not results are left alone.
-pub fn claim_out_dir(path: &Path, force: bool) -> anyhow::Result<()> {
-    check_out_dir(path, force)?;
-    if gloudsim_master::is_held(path) {
-        return Err(bad_input(format!("a live run is writing to {}; choose another folder", path.display())));
-    }
-    std::fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))
 }

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-use super::read_text;
+use super::text::read_text;
 use crate::exit::bad_input;
 
 /// The keys that name files. A scenario file's are relative to its folder, an override's to the current one.
