@@ -31,7 +31,7 @@ COLUMNS = [
     "disk",
     "apart",
 ]
-MONTH_TASKS = 18_000_000  # `trace synth --raw` writes eight rows for each: 144 million.
+MONTH_TASKS = 18_200_000  # `trace synth --raw` writes nearly eight rows for each: 144 million.
 MONTH_MIB = 4096
 
 

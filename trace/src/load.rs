@@ -34,7 +34,8 @@ pub fn load_watched(
     settings: &ImportSettings,
     watch: &(dyn Fn(usize, usize) + Sync),
 ) -> Result<Loaded, TraceError> {
-    let mut survey = Survey::of(paths, wanted_format(settings)?)?;
+    validate(settings)?;
+    let mut survey = Survey::of(paths, settings.format.as_deref().map(str::parse).transpose()?)?;
     let format = survey.format(paths)?;
     let mut report = ImportReport::new(format);
     let (sources, foreign): (Vec<_>, Vec<_>) = survey
@@ -53,15 +54,14 @@ pub fn load_watched(
         report.notes.push(format!("files not read: {}, such as {first}", skipped.len()));
     }
     parts::check_numbers(&sources)?;
-    let inputs = parts::digests(&sources)?;
     let import = Import { sources, settings, watch, done: AtomicUsize::new(0) };
-    let mut workload = match format {
-        Format::Workload => file::read(&import.sources, &mut report),
-        Format::Google2011 => google::v2011::import(&import, &mut report),
-        Format::Google2019 => google::v2019::import(&import, &mut report),
-        Format::Alibaba2018 => alibaba::import(&import, &mut report),
-        Format::Swf => swf::import(&import, &mut report),
-    }?;
+    // The digests fill the time in which an import has work for only one core.
+    let (inputs, workload) = std::thread::scope(|scope| {
+        let digests = scope.spawn(|| parts::digests(&import.sources));
+        let workload = import.run(format, &mut report);
+        (digests.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), workload)
+    });
+    let (inputs, mut workload) = (inputs?, workload?);
     if settings.failures.are_wanted() {
         workload = failures::add(&workload, &settings.failures, &mut report)?;
     }
@@ -69,10 +69,8 @@ pub fn load_watched(
     Ok(Loaded { workload, report, inputs })
 }
 
-/// The format that the settings insist on, after checking them.
-pub(crate) fn wanted_format(settings: &ImportSettings) -> Result<Option<Format>, TraceError> {
-    settings.validate().map_err(|error| TraceError::Request(error.to_string()))?;
-    settings.format.as_deref().map(str::parse).transpose()
+pub(crate) fn validate(settings: &ImportSettings) -> Result<(), TraceError> {
+    settings.validate().map_err(|error| TraceError::Request(error.to_string()))
 }
 
 /// What a trace's reader works with.
@@ -84,6 +82,16 @@ pub(crate) struct Import<'a> {
 }
 
 impl Import<'_> {
+    fn run(&self, format: Format, report: &mut ImportReport) -> Result<Workload, TraceError> {
+        match format {
+            Format::Workload => file::read(&self.sources, report),
+            Format::Google2011 => google::v2011::import(self, report),
+            Format::Google2019 => google::v2019::import(self, report),
+            Format::Alibaba2018 => alibaba::import(self, report),
+            Format::Swf => swf::import(self, report),
+        }
+    }
+
     /// The files of one table, in order of name.
     pub(crate) fn table(&self, kind: Kind) -> Vec<&Source> {
         self.sources.iter().filter(|source| source.kind == kind).collect()

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use crate::kind::Kind;
 use crate::source::Source;
 use crate::{TraceError, input};
@@ -22,7 +20,7 @@ pub(crate) fn number(path: &Path) -> Option<u64> {
 /// The digests of the files, after checking that none is there twice.
 pub(crate) fn digests(sources: &[Source]) -> Result<Vec<(PathBuf, String)>, TraceError> {
     let digest = |source: &Source| Ok((source.path.clone(), input::digest(&source.path)?));
-    let inputs = sources.par_iter().map(digest).collect::<Result<Vec<_>, TraceError>>()?;
+    let inputs = sources.iter().map(digest).collect::<Result<Vec<_>, TraceError>>()?;
     let mut seen = BTreeMap::new();
     for (path, digest) in &inputs {
         if let Some(first) = seen.insert(digest, path) {

@@ -1,6 +1,8 @@
 //! What an import kept and what it did not.
 
+use gloudsim_engine::TaskId;
 use gloudsim_engine::workload::Workload;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::Format;
@@ -71,10 +73,10 @@ impl ImportReport {
         self.tasks = workload.tasks().len() as u64;
         self.jobs = workload.job_ids().len() as u64;
         self.failures = workload.failure_count() as u64;
-        for (id, task) in workload.task_ids().zip(workload.tasks()) {
-            self.tasks_with_failures += u64::from(!workload.failures(id).is_empty());
-            self.total_length_us += u128::from(task.length.0);
-        }
+        let of_task = |id| (u64::from(!workload.failures(id).is_empty()), u128::from(workload.task(id).length.0));
+        let ids = (0..self.tasks as u32).into_par_iter().with_min_len(1 << 16).map(TaskId);
+        (self.tasks_with_failures, self.total_length_us) =
+            ids.map(of_task).reduce(|| (0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
         self.tasks_seen = self.tasks + self.dropped.iter().map(|tally| tally.count).sum::<u64>();
         for tallies in [&mut self.dropped, &mut self.counted] {
             tallies.sort_by_key(|tally| (std::cmp::Reverse(tally.count), tally.reason));

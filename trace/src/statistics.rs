@@ -3,7 +3,7 @@
 use gloudsim_engine::scenario::{ImportSettings, MtbfEstimator};
 use gloudsim_engine::workload::{FailureKind, FailureStatistics, PriorityStatistics, Task, Workload};
 use gloudsim_engine::{JobId, Span, Time};
-use rayon::slice::ParallelSliceMut;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::Format;
@@ -120,7 +120,7 @@ pub struct Arrivals {
 impl Statistics {
     /// Describes a workload that was read from `format` under `settings`.
     pub fn of(workload: &Workload, format: Format, settings: &ImportSettings) -> Statistics {
-        let summary = |amount: fn(&Task) -> u64| Summary::of(workload.tasks().iter().map(amount).collect(), 1e6);
+        let summary = |amount: fn(&Task) -> u64| Summary::of(workload.tasks().par_iter().map(amount).collect(), 1e6);
         let is_google = matches!(format, Format::Google2011 | Format::Google2019);
         let cores = is_google.then_some(settings.machine_cores.as_f64());
         let memory = (is_google || format == Format::Alibaba2018).then_some(settings.machine_memory_mib.as_f64());
@@ -156,10 +156,13 @@ impl Summary {
         if values.is_empty() {
             return Summary::default();
         }
-        values.par_sort_unstable();
-        let at = |percent: usize| values[(values.len() * percent).div_ceil(100).max(1) - 1] as f64 / in_a_unit;
         let mean = values.iter().map(|&value| u128::from(value)).sum::<u128>() as f64 / values.len() as f64 / in_a_unit;
-        let [min, p10, p25, median, p75, p90, p99, max] = [0, 10, 25, 50, 75, 90, 99, 100].map(at);
+        // From the top down, so that each search is among the values below the last.
+        let (count, mut below) = (values.len(), values.len());
+        let [max, p99, p90, p75, median, p25, p10, min] = [100, 99, 90, 75, 50, 25, 10, 0].map(|percent| {
+            let rank = (count * percent).div_ceil(100).max(1);
+            *values[..std::mem::replace(&mut below, rank)].select_nth_unstable(rank - 1).1 as f64 / in_a_unit
+        });
         Summary { mean, min, p10, p25, median, p75, p90, p99, max }
     }
 
@@ -191,12 +194,15 @@ impl Assumed {
 impl JobShapes {
     fn count(&mut self, workload: &Workload, job: JobId) {
         let tasks = workload.job_tasks(job);
+        if tasks.len() == 1 {
+            self.single += 1;
+            return;
+        }
         let mut awaited: Vec<_> = tasks.clone().flat_map(|task| workload.after(task)).collect();
         awaited.sort_unstable();
         let forks = awaited.windows(2).any(|pair| pair[0] == pair[1]);
         let joins = tasks.clone().any(|task| workload.after(task).len() > 1);
         match awaited.len() {
-            _ if tasks.len() == 1 => self.single += 1,
             0 => self.bag += 1,
             links if links == tasks.len() - 1 && !forks && !joins => self.chain += 1,
             _ => self.dag += 1,

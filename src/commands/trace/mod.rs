@@ -1,5 +1,6 @@
 //! `gloudsim trace`.
 
+mod charts;
 mod fetch;
 mod import;
 mod stats;

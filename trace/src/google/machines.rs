@@ -12,7 +12,7 @@ use crate::kind::Kind;
 use crate::pipeline::{self, Outlet};
 use crate::source::Source;
 use crate::survey::Survey;
-use crate::{TraceError, parts};
+use crate::{TraceError, load, parts};
 
 /// The machines of a trace.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +40,7 @@ struct MachineEvent {
 
 /// Reads `machine_events` of Google 2011 or 2019, from a file or a folder that holds it.
 pub fn machines(path: &Path, settings: &ImportSettings) -> Result<Machines, TraceError> {
-    settings.validate().map_err(|error| TraceError::Request(error.to_string()))?;
+    load::validate(settings)?;
     let paths = [path.into()];
     let survey = Survey::of(&paths, None)?;
     let sources: Vec<Source> = survey.sources.iter().filter(|source| source.kind.is_machines()).cloned().collect();

@@ -1,7 +1,6 @@
 //! Writes jobs as `task_events` of Google 2011.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::iter::Peekable;
@@ -30,7 +29,7 @@ const DOOMED_ATTEMPTS: u64 = 7;
 const TWIN: u64 = 6_000_000_000;
 
 /// Events sort by time, and then in the order in which they were made.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 struct Event {
     time: u64,
     serial: u64,
@@ -46,7 +45,9 @@ struct Event {
 /// The events of all jobs in time order. It holds those of the jobs that have arrived and not ended.
 struct Events<'a> {
     jobs: Peekable<Jobs>,
-    due: BinaryHeap<Reverse<Event>>,
+    /// Those before the next job's arrival, latest first, and the others in any order.
+    due: Vec<Event>,
+    later: Vec<Event>,
     generator: Generator,
     written: &'a mut Written,
 }
@@ -91,7 +92,7 @@ impl Events<'_> {
                 time += after;
                 self.written.rows += 1;
                 let (serial, code, priority) = (self.written.rows, step as u8, job.priority);
-                self.due.push(Reverse(Event { time, serial, job: id, task, machine, code, priority, shares }));
+                self.later.push(Event { time, serial, job: id, task, machine, code, priority, shares });
             }
             ran = total;
         }
@@ -102,10 +103,19 @@ impl Iterator for Events<'_> {
     type Item = Event;
 
     fn next(&mut self) -> Option<Event> {
-        while let Some(job) = self.jobs.next_if(|job| self.due.peek().is_none_or(|next| job.submit.0 <= next.0.time)) {
-            self.admit(&job);
+        while self.due.is_empty() && (self.jobs.peek().is_some() || !self.later.is_empty()) {
+            // The new events pay for the look at those that wait.
+            let enough = self.later.len() + (self.later.len() / 4).max(1 << 15);
+            while self.later.len() < enough
+                && let Some(job) = self.jobs.next()
+            {
+                self.admit(&job);
+            }
+            let arrival = self.jobs.peek().map_or(u64::MAX, |job| job.submit.0);
+            self.due.extend(self.later.extract_if(.., |event| event.time < arrival));
+            self.due.sort_unstable_by_key(|event| Reverse(u128::from(event.time) << 64 | u128::from(event.serial)));
         }
-        self.due.pop().map(|event| event.0)
+        self.due.pop()
     }
 }
 
@@ -117,7 +127,8 @@ pub(super) fn write(jobs: Jobs, seed: u64, folder: &Path, watch: &(dyn Fn(u64) +
     fs::create_dir(&table)?;
     let mut written = Written::default();
     let generator = random::stream(seed, "synthetic events");
-    let mut events = Events { jobs: jobs.peekable(), due: BinaryHeap::new(), generator, written: &mut written };
+    let mut events =
+        Events { jobs: jobs.peekable(), due: Vec::new(), later: Vec::new(), generator, written: &mut written };
     let parts = std::iter::from_fn(|| {
         let part: Vec<Event> = events.by_ref().take(PART_ROWS).collect();
         watch(events.written.tasks);

@@ -187,7 +187,7 @@ impl Records {
         let (mut length, mut field, mut was_blank) = (0, 1, false);
         for &byte in line {
             let is_blank = byte.is_ascii_whitespace();
-            (joined[length], bounds[field]) = (byte, length as u32);
+            (joined[length], bounds[field]) = (if is_blank { b' ' } else { byte }, length as u32);
             field += usize::from(is_blank & !was_blank);
             length += usize::from(!(is_blank & was_blank));
             was_blank = is_blank;

@@ -1,12 +1,17 @@
 //! The import rule: follows each task from event to event, in 48 bytes a task.
 
+mod finish;
+mod usage;
+
+use gloudsim_engine::Span;
+use gloudsim_engine::cache::prefetch;
 use gloudsim_engine::scenario::{ImportSettings, LengthRule};
-use gloudsim_engine::workload::{Failure, FailureKind, JobName, MAX_TASKS, NewTask, Workload, WorkloadBuilder};
-use gloudsim_engine::{Cpu, Memory, Span, Time, Work};
+use gloudsim_engine::workload::{FailureKind, MAX_TASKS};
 use rustc_hash::FxHashMap;
+pub(super) use usage::Usage;
 
 use super::event::{AFTER_WINDOW, Event, Step};
-use crate::{ImportReport, TraceError};
+use crate::TraceError;
 
 /// The events whose tasks are fetched from memory together.
 const LOOKAHEAD: usize = 128;
@@ -61,16 +66,6 @@ impl Job {
     }
 }
 
-/// A row of `task_usage`.
-pub(super) struct Usage {
-    pub(super) start: u64,
-    pub(super) end: u64,
-    pub(super) job: u64,
-    pub(super) task: u32,
-    pub(super) cpu: f64,
-    pub(super) memory: f64,
-}
-
 /// Every task that the events so far have named.
 pub(super) struct Tasks {
     settings: ImportSettings,
@@ -115,7 +110,9 @@ impl Tasks {
                     Some(&job) => job,
                     None => self.add_job(event.job),
                 };
-                prefetch(self.jobs[*job].tasks.as_ptr().wrapping_add(event.task as usize));
+                if let Some(task) = self.jobs[*job].tasks.get(event.task as usize) {
+                    prefetch(task);
+                }
             }
             if !jobs.iter().zip(events).all(|(&job, event)| self.step(job, event)) {
                 return Ok(false);
@@ -202,34 +199,6 @@ impl Tasks {
         true
     }
 
-    /// Adds a row of usage to the mean of its task, weighted by the time that it shares with the task's life.
-    pub(super) fn measure(&mut self, usage: &Usage) {
-        let Some(job) = self.positions.get(&usage.job).map(|&job| &mut self.jobs[job]) else { return };
-        let Some(position) = job.position(usage.task) else { return };
-        let count = job.tasks.len();
-        let task = &mut job.tasks[position];
-        let weight = usage.end.min(task.last).saturating_sub(usage.start.max(task.submit)) as f64;
-        // A row of zeros is a measurement that failed.
-        if task.phase != Phase::Finished || weight == 0.0 || (usage.cpu == 0.0 && usage.memory == 0.0) {
-            return;
-        }
-        job.measured.resize(count, 0.0);
-        if job.measured[position] == 0.0 {
-            (task.cpu, task.memory) = (usage.cpu, usage.memory);
-            self.measured += 1;
-        }
-        job.measured[position] += weight;
-        let share = weight / job.measured[position];
-        task.cpu += (usage.cpu - task.cpu) * share;
-        task.memory += (usage.memory - task.memory) * share;
-    }
-
-    /// The tasks whose rows of usage cover far more time than they lived.
-    pub(super) fn measured_twice(&self) -> u64 {
-        let measured = self.jobs.iter().flat_map(|job| job.tasks.iter().zip(&job.measured));
-        measured.filter(|&(task, &time)| time > 1.5 * (task.last - task.submit) as f64).count() as u64
-    }
-
     /// The share of tasks whose submission is not among the events.
     pub(super) fn unsubmitted_share(&self) -> f64 {
         let tasks = self.jobs.iter().flat_map(|job| &job.tasks);
@@ -242,92 +211,4 @@ impl Tasks {
             .get(&id)
             .is_some_and(|&job| self.jobs[job].tasks.iter().any(|task| task.phase == Phase::Finished))
     }
-
-    /// Makes a workload of the tasks that finished, and accounts for the rest.
-    pub(super) fn finish(mut self, report: &mut ImportReport) -> Result<Workload, TraceError> {
-        report.rows += self.events;
-        report.count("events after their task's finish, ignored", self.after_finish);
-        report.count("events after the trace's window, ignored", self.after_window);
-        report.count("ends of a task that was not running, which close no attempt", self.while_pending);
-        self.jobs.sort_unstable_by_key(|job| job.id);
-        let mut builder = WorkloadBuilder::with_capacity(self.finished);
-        let mut failures = Vec::new();
-        for mut job in self.jobs {
-            job.tasks.sort_unstable_by_key(|task| task.index);
-            job.failures.sort_by_key(|&(index, ..)| index);
-            let mut of_job = &job.failures[..];
-            for tasks in job.tasks.chunk_by(|a, b| a.phase == b.phase) {
-                if let Some(reason) = reason_to_drop(tasks[0].phase) {
-                    report.drop_tasks(reason, tasks.len() as u64);
-                    continue;
-                }
-                for task in tasks {
-                    failures.clear();
-                    while let Some(&(index, kind, offset)) = of_job.first().filter(|failure| failure.0 <= task.index) {
-                        failures.extend((index == task.index).then_some(Failure { offset, kind }));
-                        of_job = &of_job[1..];
-                    }
-                    if self.settings.length == LengthRule::Last {
-                        keep_within_last_attempt(task.length, &mut failures, report);
-                    }
-                    if task.cpu.is_nan() || task.memory.is_nan() {
-                        report.count("kept tasks without a request for CPU or memory, which is taken as 0", 1);
-                    }
-                    builder.push(&JobName::Number(job.id), new_task(task, &failures, &self.settings))?;
-                }
-            }
-        }
-        Ok(builder.finish()?)
-    }
-}
-
-/// Asks for the cache lines of a task that may not exist.
-#[inline(always)]
-fn prefetch(task: *const Task) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in [0, size_of::<Task>() - 1] {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 processor has the instruction, and it faults at no address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(task.cast::<i8>().wrapping_add(offset)) };
-    }
-}
-
-/// Turns the lengths of failed attempts into running totals, and leaves out those past the task's length.
-fn keep_within_last_attempt(length: u64, failures: &mut Vec<Failure>, report: &mut ImportReport) {
-    let (mut total, all) = (Span::ZERO, failures.len());
-    failures.retain_mut(|failure| {
-        total += failure.offset;
-        failure.offset = total;
-        total.0 <= length
-    });
-    report.count("failures past the length of the last attempt, left out", (all - failures.len()) as u64);
-}
-
-fn new_task<'a>(task: &Task, failures: &'a [Failure], settings: &ImportSettings) -> NewTask<'a> {
-    // NaN becomes 0.
-    NewTask {
-        number: task.index.into(),
-        submit: Time(task.submit),
-        length: Work(task.length),
-        memory: Memory::from_f64(task.memory * settings.machine_memory_mib.as_f64()),
-        cpu: Cpu::from_f64(task.cpu * settings.machine_cores.as_f64()),
-        priority: task.priority.into(),
-        failures,
-        after: &[],
-    }
-}
-
-fn reason_to_drop(phase: Phase) -> Option<&'static str> {
-    Some(match phase {
-        Phase::Finished => return None,
-        Phase::Early => "submitted before the trace began",
-        Phase::Unsubmitted => "first seen after their submission",
-        Phase::Alloc => "reservations of an alloc set",
-        Phase::Pending => "still waiting at the end",
-        Phase::Running => "still running at the end",
-        Phase::Ended(FailureKind::Kill) => "killed and not run again",
-        Phase::Ended(FailureKind::Fail) => "failed and not run again",
-        Phase::Ended(FailureKind::Evict) => "evicted and not run again",
-        Phase::Ended(FailureKind::Lost) => "lost and not run again",
-    })
 }
