@@ -49,7 +49,7 @@ impl Default for Lanes {
 impl Lanes {
     #[inline(always)]
     fn get(&self, at: usize) -> u64 {
-        amount(self.0[at / 2].to_array()[at % 2])
+        amount(self.0[at / 2].as_array_ref()[at % 2])
     }
 
     #[inline(always)]
@@ -129,7 +129,11 @@ impl Tree {
     #[inline]
     pub fn set(&mut self, mut index: usize, mut room: Room) {
         for level in &mut self.levels {
-            (index, room) = (index / WIDTH, level[index / WIDTH].put(index % WIDTH, room));
+            let (node, at) = (&mut level[index / WIDTH], index % WIDTH);
+            if node.get(at) == room {
+                return;
+            }
+            (index, room) = (index / WIDTH, node.put(at, room));
         }
     }
 

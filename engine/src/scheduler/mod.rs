@@ -265,7 +265,7 @@ impl Scheduler {
     }
 
     /// Tells the policies what happened to a task.
-    #[inline]
+    #[inline(always)]
     fn observe(&mut self, task: TaskId, what: Observation, out: &mut Output) -> Outcome {
         let view = RunView::new(self.now, &self.workload, &self.table, &self.fleet).task(task);
         self.policies.allocator.observe(&view, what)?;

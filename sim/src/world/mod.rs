@@ -145,7 +145,7 @@ impl<'a> World<'a> {
 
     /// Plays all that is due at `now`, and only then has the scheduler place tasks. Transfers go first, since a checkpoint
     /// commits before a failure strikes.
-    #[inline]
+    #[inline(always)]
     pub fn play(&mut self, now: Time) -> Outcome {
         loop {
             if let Some(store) = self.transfers.pop_due(now) {
