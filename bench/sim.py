@@ -6,6 +6,7 @@ agree with ours, so that all are known to do the same job.
 """
 
 import argparse
+import functools
 import json
 import os
 import subprocess
@@ -34,15 +35,13 @@ def timed(*command: object) -> tuple[float, float, str]:
     return time.perf_counter() - began, usage.ru_maxrss / 2**20, output
 
 
+@functools.cache
 def build_peers(folder: Path) -> tuple[Path, Path]:
-    """Returns the simcore and the SimGrid model, built unless they are there."""
+    """Builds the simcore and the SimGrid model, and returns them."""
     simcore, simgrid = folder / "release" / "simcore-peer", folder / "simgrid-peer"
-    if not simcore.exists():
-        manifest = BENCH / "peers" / "simcore" / "Cargo.toml"
-        subprocess.run(["cargo", "build", "-qr", "--manifest-path", manifest, "--target-dir", folder], check=True)
-    if not simgrid.exists():
-        source = BENCH / "peers" / "simgrid.cpp"
-        subprocess.run(["g++", "-O2", "-std=c++17", source, "-o", simgrid, "-lsimgrid"], check=True)
+    manifest, source = BENCH / "peers" / "simcore" / "Cargo.toml", BENCH / "peers" / "simgrid.cpp"
+    subprocess.run(["cargo", "build", "-qr", "--manifest-path", manifest, "--target-dir", folder], check=True)
+    subprocess.run(["g++", "-O2", "-std=c++17", source, "-o", simgrid, "-lsimgrid"], check=True)
     return simcore, simgrid
 
 
@@ -76,10 +75,16 @@ def compare(args: argparse.Namespace, work: Path, load: str, checkpoints: bool) 
     if max(wprs) - min(wprs) > 1e-4:
         raise SystemExit(f"the mean WPRs differ: {wprs}")
     case = f"{load} load, {'with' if checkpoints else 'no'} checkpoints"
-    for job, our_s, name, their_s, target in [
+    rows: list[tuple[str, float, str, float, float | None]] = [
         ("Engine", engine[0], "simcore", core[0], 2 if checkpoints else 1),
         ("`gloudsim sim`", ours[0], "SimGrid", grid[0], 10),
-    ]:
+    ]
+    if checkpoints and load == "80%":
+        # Next to nothing queues at this load, so backfilling changes only that every checkpoint is an event.
+        scenario.write_text(scenario.read_text() + 'scheduler.queue = "easy"')
+        stepwise = min(inner(args.engine, scenario) for _ in range(2))
+        rows.append(("Engine under `easy`", stepwise[0], "simcore under FCFS", core[0], None))
+    for job, our_s, name, their_s, target in rows:
         our, their = (f"{args.tasks / seconds / 1e6:.3g}M" for seconds in (our_s, their_s))
         table.row(f"{job}, {case}", f"{our} tasks/s", f"{name} {their}", their_s / our_s, target)
 

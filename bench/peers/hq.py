@@ -1,6 +1,6 @@
 """`hq.py TASKS` prints the seconds in which HyperQueue runs so many empty programs, four at a time.
 
-Its server listens on every interface, so run it in a network namespace. The time leaves out the start of the cluster.
+Its server listens on every interface, so run it in a network namespace. The time counts from the submission.
 """
 
 import sys
@@ -12,8 +12,8 @@ from hyperqueue.cluster import LocalCluster, WorkerConfig
 
 with tempfile.TemporaryDirectory() as folder, LocalCluster(folder, WorkerConfig(cores=4)) as cluster:
     client, job = cluster.client(), Job()
-    began = time.monotonic()
     for _ in range(int(sys.argv[1])):
         job.program(["/bin/true"], stdout=None, stderr=None)
+    began = time.monotonic()
     client.wait_for_jobs([client.submit(job)])
     print(time.monotonic() - began)

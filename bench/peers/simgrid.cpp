@@ -29,6 +29,17 @@ static std::priority_queue<int, std::vector<int>, std::greater<>> waiting;
 static double interval, wpr;
 static FILE* out;
 
+// A binary tree of the most free memory among VMs that have a free core.
+static std::vector<double> tree;
+
+static void book(Vm* vm, double memory, int cores) {
+  vm->memory -= memory;
+  vm->cores -= cores;
+  size_t node = tree.size() / 2 + (vm - vms.data());
+  tree[node] = vm->cores > 0 ? vm->memory : -1;
+  while (node /= 2) tree[node] = std::max(tree[2 * node], tree[2 * node + 1]);
+}
+
 static void schedule();
 
 // Returns whether the task lived through `time`.
@@ -54,8 +65,7 @@ static void attempt(int id, Vm* vm) {
   } else {
     waiting.push(id);
   }
-  vm->memory += task.memory;
-  vm->cores++;
+  book(vm, -task.memory, -1);
   schedule();
 }
 
@@ -63,12 +73,13 @@ static void schedule() {
   while (!waiting.empty()) {
     int id = waiting.top();
     double memory = tasks[id].memory;
-    auto vm = std::find_if(vms.begin(), vms.end(), [=](const Vm& vm) { return vm.cores > 0 && vm.memory >= memory; });
-    if (vm == vms.end()) return;
+    if (tree[1] < memory) return;
+    size_t node = 1;
+    while (node < tree.size() / 2) node = 2 * node + (tree[2 * node] < memory);
+    Vm* vm = &vms[node - tree.size() / 2];
     waiting.pop();
-    vm->memory -= memory;
-    vm->cores--;
-    sg::Actor::create("task", vm->host, attempt, id, &*vm);
+    book(vm, memory, 1);
+    sg::Actor::create("task", vm->host, attempt, id, vm);
   }
 }
 
@@ -90,6 +101,10 @@ int main(int argc, char** argv) {
   for (int vm = 0; vm < std::stoi(argv[2]); vm++)
     vms.push_back({zone->create_host("vm-" + std::to_string(vm), 1e9)->seal(), 16384, 8});
   zone->seal();
+  size_t leaves = 1;
+  while (leaves < vms.size()) leaves *= 2;
+  tree.assign(2 * leaves, -1);
+  for (Vm& vm : vms) book(&vm, 0, 0);
   sg::Actor::create("arrivals", vms[0].host, [] {
     for (size_t id = 0; id < tasks.size(); id++) {
       sg::this_actor::sleep_until(tasks[id].submit);
