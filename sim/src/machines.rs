@@ -111,9 +111,10 @@ impl<'a> Availability<'a> {
         self.next
     }
 
-    /// Whether any VM will ever go down.
-    pub fn has_falls(&self) -> bool {
-        !self.parts.is_empty() || self.removals.iter().any(|times| !times.is_empty())
+    /// Whether every VM is up from the start and for ever. Ask before the first [`advance`](Self::advance).
+    pub fn is_steady(&self) -> bool {
+        let first = (0..self.present.len()).map(|vm| (Time::ZERO, vm, true));
+        self.parts.is_empty() && self.changes.iter().copied().eq(first)
     }
 
     /// When a VM that is up will next go down.

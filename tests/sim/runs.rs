@@ -84,3 +84,15 @@ fn the_papers_scenarios_and_the_traces_machines_run_on_the_real_trace() {
     let summary = json(command.arg(format!("cluster.machine_events={}", trace.join("machine_events").display())));
     assert_eq!((summary["vms"].as_u64(), summary["finished"].as_u64()), (Some(12_583), Some(500)));
 }
+
+#[test]
+fn backfilling_reserves_the_vm_that_is_free_first_at_its_own_speed() {
+    let scenario = "scheduler = { queue = 'easy', placement = 'first-fit' }\ncheckpoint.policy = 'none'
+        costs = { launch_s = 0, checkpoint_s = 1, restore_s = 2 }
+        cluster.groups = [{ name = 'a', vms = 1, memory_mib = 100, price_usd = 1 },
+            { name = 'b', vms = 1, memory_mib = 100, price_usd = 1, speed = 3 }]";
+    let tasks = "job,submit_s,length_s,memory_mib\n1,0,50,60\n2,0,90,60\n3,1,10,100\n4,2,200,30";
+    let dir = folder(&[("s.toml", scenario), ("four.csv", tasks)]);
+    let summary = json(&mut gloudsim(dir.path(), "sim s.toml --workload four.csv --out out"));
+    assert_eq!(summary["time_split"]["queue_s"], 29.0);
+}

@@ -15,7 +15,7 @@ use crate::{CheckpointId, JobId, Memory, Span, StoreId, TaskId, Time, VmId};
 /// How many of a task's checkpoints are kept.
 const KEPT: usize = 2;
 
-/// The most checkpoints that one task may be planned to take, which keeps their count in 32 bits.
+/// The most checkpoints that a steady interval may give one task. Virtual time skips them, and must count them in 32 bits.
 const MOST_CHECKPOINTS: u64 = 1_000_000_000;
 
 #[cold]
@@ -45,7 +45,9 @@ impl Scheduler {
         })?;
 
         let interval = advice.interval.map(|interval| interval.max(MIN_INTERVAL));
-        if interval.is_some_and(|interval| task.length().0 / MOST_CHECKPOINTS > interval.0) {
+        if interval.is_some_and(|interval| task.length().0 / MOST_CHECKPOINTS > interval.0)
+            && !self.policies.checkpoint.follows_progress()
+        {
             return Err(too_many_checkpoints());
         }
         let comes = interval.is_some_and(|interval| attempt.snapshot + interval < task.length());

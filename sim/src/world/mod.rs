@@ -103,7 +103,7 @@ impl<'a> World<'a> {
         };
         let store_vms: Vec<Vec<_>> = setup.stores.iter().map(|store| on_host(&store.host)).collect();
         let availability = Availability::new(machines, &setup.scenario.cluster.failures, setup.scenario.seed);
-        let stores_fail = availability.has_falls() && store_vms.iter().any(|vms| !vms.is_empty());
+        let stores_fail = !availability.is_steady() && store_vms.iter().any(|vms| !vms.is_empty());
         let ahead = scheduler.takes_backlogs() && !stores_fail;
         Ok(World {
             last_horizon: if ahead { scheduler.deadline().unwrap_or(Time::UNLIMITED) } else { Time::ZERO },

@@ -68,7 +68,8 @@ fn running_ahead_changes_no_record() {
         let rng = &mut stream(seed, "test");
         let chosen: Vec<_> = CHOICES.iter().map(|choices| *choices.choose(rng).unwrap()).collect();
         let settings = format!("seed = {seed}; {cluster}; {}", chosen.join(";")).replace("HOST", &specs[0].host);
-        let mut changes: Vec<_> = (0..specs.len()).map(|vm| (Time::ZERO, vm, true)).collect();
+        let mut changes: Vec<_> =
+            (0..specs.len()).map(|vm| (Time::whole(*[0, 0, 0, 20].choose(rng).unwrap()), vm, true)).collect();
         let count = *[0, 8].choose(rng).unwrap();
         let mut change = || (Time::whole(rng.random_range(1..60)), rng.random_range(0..specs.len()), rng.random());
         changes.extend((0..count).map(|_| change()));

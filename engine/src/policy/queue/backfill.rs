@@ -40,14 +40,16 @@ impl Reservation {
     /// Whether `task` can run on the reserved VM without delaying the head.
     pub fn allows(&self, task: &TaskView<'_>) -> bool {
         let need = task.need();
-        end_if_started(task) <= self.start || (need.memory <= self.spare.0 && need.cpu <= self.spare.1)
+        let end = task.now() + Rate::FULL.time_for(task.length() - task.saved());
+        end <= self.start || (need.memory <= self.spare.0 && need.cpu <= self.spare.1)
     }
 }
 
 /// The attempts in order of their expected ends, so that a reservation need not look at every VM.
 #[derive(Debug, Default)]
 pub(super) struct Ends {
-    /// An end only ever moves later, so each time here is a lower bound. Attempts that are over are dropped when met.
+    /// Each time is a lower bound: that of the placement, or an end reckoned since the start, which checkpoints can only
+    /// put off. Attempts that are over are dropped when met.
     order: BTreeSet<(Time, AttemptId)>,
     /// The size at which all those are dropped.
     crowded: usize,
@@ -60,7 +62,7 @@ impl Ends {
             self.order.retain(|&(_, attempt)| run.attempt(attempt).is_some());
             self.crowded = 2 * self.order.len() + 64;
         }
-        self.order.insert((end_if_started(task), task.next_attempt()));
+        self.order.insert((task.now(), task.next_attempt()));
     }
 
     /// The earliest reservation on any VM, and on the first of those that tie.
@@ -72,7 +74,7 @@ impl Ends {
                 break;
             }
             let attempt = run.attempt(id);
-            let end = attempt.map(|attempt| attempt.expected_end());
+            let end = attempt.map(|attempt| if attempt.has_started() { attempt.expected_end() } else { bound });
             moved.extend((end != Some(bound)).then_some((bound, id, end)));
             if let Some(vm) = attempt.map(|attempt| attempt.grant().vm).filter(|&vm| tried.insert(vm)) {
                 best = best.into_iter().chain(Reservation::on(vm, need, run)).min_by_key(|it| (it.start, it.vm));
@@ -84,8 +86,4 @@ impl Ends {
         }
         best
     }
-}
-
-fn end_if_started(task: &TaskView<'_>) -> Time {
-    task.now() + Rate::FULL.time_for(task.length() - task.saved())
 }
