@@ -96,7 +96,8 @@ impl Findings {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let scenario = args.scenario.load()?;
+    let mut scenario = args.scenario.load()?;
+    super::run::cost_source(&mut scenario, &mut Vec::new())?;
     if let Some(store) = scenario.stores.iter().find(|store| store.path.is_none()) {
         return Err(bad_input(format!("stores.path: the store {} needs the folder where VMs mount it", store.name)));
     }

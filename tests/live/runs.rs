@@ -39,6 +39,9 @@ fn a_cost_file_gives_a_live_run_the_intervals_of_its_twin() {
     assert!(bed.run(&format!("{keys} --set checkpoint.backend=criu")).ends(2).contains("checkpoint.backend"));
     assert!(!bed.run(keys).ends(0).contains("measuring"));
     assert_eq!((&bed.results().summary["checkpoints"], &twin["checkpoints"]), (&1.into(), &1.into()));
+    assert!(bed.results().summary["cost_profile"].as_str().unwrap().ends_with("c.toml"));
+    let sweep = format!("sweep scenario.toml --live --seeds 1 --vary task.tick_ms=20,50 --out sweep {keys}");
+    assert!(bed.start(&sweep).ends(0).contains("Run 2 of 2"));
 }
 
 #[test]

@@ -63,7 +63,7 @@ struct Notes {
 }
 
 /// Runs `inputs` live, and writes the run folder `out` in place of any results that it holds. `policies` stand in for
-/// the scenario's.
+/// the scenario's, and get costs that are measured anew.
 ///
 /// Ctrl-C ends the run, which the summary's `ending` then says. It ends this process no longer, even afterwards.
 pub fn run_live(inputs: Inputs, out: &Path, cluster: &Cluster, policies: Option<Policies>) -> anyhow::Result<Summary> {
@@ -137,11 +137,10 @@ fn check_live(scenario: &Scenario) -> anyhow::Result<()> {
 }
 
 /// With a cost file, policies plan as they do in the run's virtual twin, and the back end is the one that was measured.
-fn cost_source(scenario: &mut Scenario, files: &mut Vec<(PathBuf, String)>) -> anyhow::Result<CostSource> {
+pub fn cost_source(scenario: &mut Scenario, files: &mut Vec<(PathBuf, String)>) -> anyhow::Result<CostSource> {
     let Some(path) = &scenario.costs.file else { return Ok(CostSource::MeasureIfNeeded) };
     let profile = read_profile(path, files)?;
-    // Constants are for virtual time alone.
-    let costs = profile.costs(&Scenario { costs: Default::default(), ..scenario.clone() })?;
+    let costs = profile.costs(scenario)?;
     scenario.checkpoint.backend = profile.backend;
     Ok(CostSource::Given(costs))
 }

@@ -5,7 +5,7 @@ mod live;
 mod results;
 mod socket;
 
-pub use live::{Cluster, ListenArgs, resume_live, run_live};
+pub use live::{Cluster, ListenArgs, cost_source, resume_live, run_live};
 pub use results::print_summary;
 pub use socket::address_of_run;
 

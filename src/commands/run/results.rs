@@ -106,7 +106,7 @@ impl Sink for Results {
             costs: setup.costs.clone(),
             clock: Clock::Live,
             backend: backend.name().into(),
-            cost_profile: None,
+            cost_profile: setup.scenario.costs.file.as_ref().map(|path| path.display().to_string()),
             inputs: self.inputs.clone(),
             machines: serde_json::Value::Null,
         };

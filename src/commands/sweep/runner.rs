@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use super::folder::{Digests, Folder, Plan, PlannedCell, difference};
 use super::grid::{Grid, label};
 use super::{Args, Shard};
-use crate::commands::run::ListenArgs;
+use crate::commands::run::{ListenArgs, cost_source};
 use crate::commands::sim::Sim;
 use crate::exit::bad_input;
 use crate::inputs::{Inputs, Source, claim_out_dir};
@@ -80,9 +80,12 @@ impl<'a> Runner<'a> {
         let (cells, seed) = (0..self.grid.cells.len(), self.grid.seeds.start);
         self.load_sources(cells.clone())?;
         let files = |cell| -> anyhow::Result<Digests> {
-            let inputs = self.inputs(cell, seed)?;
+            let mut inputs = self.inputs(cell, seed)?;
             Ok(match self.clock {
-                Clock::Live => digests(&inputs.files),
+                Clock::Live => {
+                    cost_source(&mut inputs.scenario, &mut inputs.files)?;
+                    digests(&inputs.files)
+                }
                 Clock::Virtual => digests(&Sim::new(inputs)?.info().inputs),
             })
         };
