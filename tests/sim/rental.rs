@@ -61,6 +61,18 @@ fn a_task_turns_to_the_fallback_when_its_last_replica_is_revoked() {
 }
 
 #[test]
+fn an_unused_fallback_changes_no_placement() {
+    let groups =
+        "{ name = 'sure', vms = 1, price_usd = 1 }, { name = 'east', vms = 2, prices = 'east.csv', bid_usd = 0.2 }";
+    let dir = setting(groups, "fallback = 'sure'");
+    std::fs::write(dir.path().join("job.csv"), "job,length_s,memory_mib\n1,600,1\n2,600,1").unwrap();
+    for (placement, dollars) in [("most-free", 0.2), ("first-fit", 0.1), ("best-fit", 0.1)] {
+        let sim = format!("sim s.toml --out {placement} --set scheduler.placement={placement}");
+        assert_eq!(json(&mut gloudsim(dir.path(), &sim))["bill_usd"], dollars, "{placement}");
+    }
+}
+
+#[test]
 fn a_task_leaves_spot_in_time_for_its_deadline() {
     let groups = format!("{SPOT}, {{ name = 'sure', vms = 1, price_usd = 1 }}");
     let (tight, dear) = simulate(&groups, "policy = 'hour'; fallback = 'sure'; finish_within_s = 24000");

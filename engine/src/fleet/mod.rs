@@ -58,6 +58,8 @@ pub struct Vm {
     pub(crate) revoked: bool,
     /// Passed over for a while, because it could not launch a task and would otherwise attract every other.
     pub(crate) resting: bool,
+    /// In the group that is set aside, which searches pass over.
+    pub(crate) aside: bool,
     pub(crate) memory: Memory,
     pub(crate) cores: Cpu,
     pub(crate) sensor: Memory,
@@ -121,6 +123,8 @@ pub struct Fleet {
     /// The least CPU that any task asks for. A VM with less is left out of the tree, where its free memory would lure
     /// searches down branches that cannot succeed.
     least_cpu: Cpu,
+    /// The fallback of a run on rented VMs. Only an allocator that names one of its VMs places a task there.
+    aside: Option<String>,
     /// The open VMs in order of free memory, kept from the first time that it is needed.
     by_free_memory: OnceCell<BTreeSet<(Memory, VmId)>>,
     /// The declared sizes that no other exceeds in both memory and cores.
@@ -129,13 +133,14 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub(crate) fn new(least_cpu: Cpu) -> Fleet {
+    pub(crate) fn new(least_cpu: Cpu, aside: Option<String>) -> Fleet {
         Fleet {
             vms: Vec::new(),
             ids: FxHashMap::default(),
             hosts: Hosts::default(),
             tree: Tree::new(),
             least_cpu,
+            aside,
             by_free_memory: OnceCell::new(),
             largest: Vec::new(),
             revision: 0,
@@ -170,9 +175,15 @@ impl Fleet {
         need.except != Some(id) && self.vms.get(id.index()).is_some_and(|vm| vm.holds(need))
     }
 
+    /// Whether the VM `id` [fits](Self::fits) and a search may find it, as it may any but those of `spot.fallback`.
+    #[inline]
+    pub fn offers(&self, id: VmId, need: &Need) -> bool {
+        self.fits(id, need) && !self.vm(id).aside
+    }
+
     /// Every VM with room. It looks at them all, so prefer the searches below in a large cluster.
     pub fn with_room(&self, need: &Need) -> impl Iterator<Item = (VmId, &Vm)> + Clone {
-        self.vms().filter(move |&(id, _)| self.fits(id, need))
+        self.vms().filter(move |&(id, _)| self.offers(id, need))
     }
 
     /// The first VM with room.
@@ -206,7 +217,7 @@ impl Fleet {
 
     #[inline]
     fn lists(&self, vm: &Vm) -> bool {
-        vm.is_open() && vm.free_cpu() >= self.least_cpu
+        vm.is_open() && !vm.aside && vm.free_cpu() >= self.least_cpu
     }
 
     /// Adds a VM that is down, or gives a known one its new size. Returns its id, and whether it is new.
@@ -227,6 +238,7 @@ impl Fleet {
         self.tree.reach(id.index());
         self.vms.push(Vm {
             host: self.hosts.id(&spec.host),
+            aside: self.aside.as_ref() == Some(&spec.group),
             spec,
             liveness: Liveness::Down,
             revoked: false,
@@ -305,14 +317,14 @@ mod tests {
     #[test]
     fn the_searches_agree_with_a_plain_scan() {
         let mut rng = crate::random::stream(1, "test");
-        let mut fleet = Fleet::new(Cpu(1));
+        let mut fleet = Fleet::new(Cpu(1), Some("aside".into()));
         for step in 0..6_000 {
             if step % 20 == 0 {
                 let (memory, cores) = (Some(Memory(rng.random_range(1..30))), Some(Cpu(rng.random_range(1..6))));
                 fleet.declare(Box::new(VmSpec {
                     name: step.to_string(),
                     host: "h".into(),
-                    group: "".into(),
+                    group: if step % 100 == 40 { "aside" } else { "" }.into(),
                     memory,
                     cores,
                 }));

@@ -13,7 +13,7 @@ use crate::scheduler::Setup;
 
 /// Chooses a task's VM.
 pub trait PlacementPolicy: Send {
-    /// A VM that [fits](Fleet::fits) `need`, or `None` to leave the task waiting.
+    /// A VM that the fleet [offers](Fleet::offers) for `need`, or `None` to leave the task waiting.
     fn place(&mut self, task: &TaskView<'_>, need: &Need, fleet: &Fleet) -> Result<Option<VmId>, PolicyError>;
 
     /// Whether a choice depends on how far running tasks have come, or on when and how often it is asked. See
@@ -56,7 +56,7 @@ impl PlacementPolicy for Random {
         }
         // Guessing is quick unless the cluster is nearly full.
         let count = fleet.vms().len() as u32;
-        let guess = (0..count).map(|_| VmId(self.0.random_range(0..count))).find(|&vm| fleet.fits(vm, need));
+        let guess = (0..count).map(|_| VmId(self.0.random_range(0..count))).find(|&vm| fleet.offers(vm, need));
         Ok(guess.or_else(|| fleet.with_room(need).map(|(vm, _)| vm).choose_stable(&mut self.0)))
     }
 

@@ -143,7 +143,8 @@ impl Scheduler {
     pub fn with_policies(setup: &Setup, policies: Policies) -> Scheduler {
         assert!(!setup.stores.is_empty() && setup.stores.len() == setup.costs.stores.len(), "each store needs costs");
         let (scenario, workload) = (&setup.scenario, &setup.prepared.workload);
-        let mut fleet = Fleet::new(workload.tasks().iter().map(|task| task.cpu).min().unwrap_or_default());
+        let least_cpu = workload.tasks().iter().map(|task| task.cpu).min().unwrap_or_default();
+        let mut fleet = Fleet::new(least_cpu, scenario.spot.fallback.clone().filter(|_| scenario.cluster.is_rented()));
         Scheduler {
             scenario: scenario.clone(),
             workload: workload.clone(),

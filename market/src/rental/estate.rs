@@ -115,7 +115,7 @@ impl Estate {
     }
 
     /// VMs of no group are listed as one more.
-    fn list(&self, vm: VmId) {
+    fn list(&mut self, vm: VmId) {
         self.rooms.set(vm, self.lot_of(vm).unwrap_or(self.markets.len()), self.leases[vm.index()].is_some());
     }
 

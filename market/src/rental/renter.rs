@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::collections::{BTreeSet, VecDeque};
 
-use gloudsim_engine::fleet::{Fleet, Need};
+use gloudsim_engine::fleet::Fleet;
 use gloudsim_engine::policy::{
-    Allocator, Decision, Exit, Grant, Observation, PlacementPolicy, PolicyError, Queued, RunView, TaskView,
-    placement_policy, queue_policy,
+    Allocator, Decision, Exit, Grant, Observation, PolicyError, Queued, RunView, TaskView, placement_policy,
+    queue_policy,
 };
 use gloudsim_engine::record::Charge;
 use gloudsim_engine::scheduler::Setup;
@@ -18,7 +18,6 @@ use super::advice::{Advice, Adviser};
 use super::agenda::Agenda;
 use super::estate::{Estate, Terms};
 use super::follower::Follower;
-use super::rooms::Rooms;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Timer {
@@ -50,38 +49,12 @@ pub struct Renter {
     large_enough: [Cell<usize>; 2],
 }
 
-/// The scenario's placement, kept off the fallback group.
-struct Sparing {
-    placement: Box<dyn PlacementPolicy>,
-    rooms: Rooms,
-    fallback: String,
-    /// The positions of the other groups.
-    others: Vec<usize>,
-}
-
-impl PlacementPolicy for Sparing {
-    fn place(&mut self, task: &TaskView<'_>, need: &Need, fleet: &Fleet) -> Result<Option<VmId>, PolicyError> {
-        let chosen = self.placement.place(task, need, fleet)?;
-        if chosen.is_none_or(|vm| fleet.vm(vm).spec().group != self.fallback) {
-            return Ok(chosen);
-        }
-        let firsts = |&lot: &usize| [true, false].map(|rented| self.rooms.first(lot, rented, need, fleet));
-        Ok(self.others.iter().flat_map(firsts).flatten().min())
-    }
-}
-
 impl Renter {
     /// Stands in front of the queue and placement that the scenario names.
     pub fn new(rental: Rental, setup: &Setup) -> Result<Renter, PolicyError> {
-        let (mut placement, estate) = (placement_policy(setup)?, Estate::new(&rental));
-        if let Some(fallback) = rental.fallback {
-            let others = (0..=rental.lots.len()).filter(|&lot| lot != fallback).collect();
-            let (rooms, fallback) = (estate.rooms.clone(), rental.lots[fallback].name.clone());
-            placement = Box::new(Sparing { placement, rooms, fallback, others });
-        }
         Ok(Renter {
-            queue: Queued::new(queue_policy(setup)?, placement),
-            estate,
+            queue: Queued::new(queue_policy(setup)?, placement_policy(setup)?),
+            estate: Estate::new(&rental),
             adviser: Adviser::new(&rental, setup.costs.stores[0].clone()),
             follower: rental.course.is_some().then(|| Follower::new(setup.costs.stores[0].clone())),
             rental,
