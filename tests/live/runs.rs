@@ -14,6 +14,8 @@ fn the_demo_kills_and_restores_real_tasks() {
     let printed = common::json(&mut bed.command("demo --out OUT"));
     let results = bed.results();
     assert_eq!(printed, results.summary);
+    let stored = fs::read_to_string(bed.out.join("scenario.toml")).unwrap();
+    assert!(stored.contains(&format!("backend = {}", printed["backend"])), "{stored}");
     assert_eq!((&printed["finished"], &printed["failures"]), (&16.into(), &10.into()));
     // How many tasks have a checkpoint when they are killed depends on the machine's speed.
     let (mut saved, mut restores) = (BTreeSet::new(), 0);

@@ -99,8 +99,11 @@ impl Results {
 
 impl Sink for Results {
     fn begin(&mut self, setup: &Setup, backend: BackendName) -> Result<(), SinkError> {
+        // In place of `auto`, so that the stored scenario is simulated at this back end's costs.
+        let mut scenario = setup.scenario.clone();
+        scenario.checkpoint.backend = backend;
         let info = RunInfo {
-            scenario: setup.scenario.clone(),
+            scenario,
             prepared: setup.prepared.clone(),
             stores: setup.stores.clone(),
             costs: setup.costs.clone(),
