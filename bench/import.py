@@ -16,6 +16,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import table
+
 COLUMNS = [
     "time",
     "missing",
@@ -78,8 +80,8 @@ def duckdb_import(parts: Path, out: Path) -> None:
     )
 
 
-def compare(program: str, parts: Path, scratch: Path, rounds: int) -> list[str]:
-    """The rows of the table for the peers."""
+def compare(program: str, parts: Path, scratch: Path, rounds: int) -> None:
+    """Prints the rows for the peers."""
 
     def ours(parts: Path, out: Path) -> dict[str, int]:
         return gloudsim(program, "trace", "import", parts, "--out", out, "--force")[0]
@@ -99,23 +101,21 @@ def compare(program: str, parts: Path, scratch: Path, rounds: int) -> list[str]:
     # The first round loads the libraries.
     speeds = {name: rows / statistics.median(times[1:]) / 1e6 for name, times in seconds.items()}
     speed = speeds.pop("GloudSim")
-    job = f"Import {rows:,} real rows to Parquet, median of {rounds}"
-    return [
-        f"| {job} | {speed:.1f}M rows/s | {name}, {theirs:.1f}M rows/s | {speed / theirs:.2f} |"
-        for name, theirs in speeds.items()
-    ]
+    for name, theirs in speeds.items():
+        target = 2 if name == "Polars" else None
+        table.row(
+            f"Import of {rows:,} real rows", f"{speed:.1f}M rows/s", f"{name} {theirs:.1f}M", speed / theirs, target
+        )
 
 
-def month(program: str, share: float, scratch: Path) -> str:
-    """The row of the table for a share of a month. Its ratio is that share of the limit, over the memory used."""
+def month(program: str, share: float, scratch: Path) -> None:
+    """Prints the row for a share of a month."""
     raw, tasks = scratch / "raw", str(round(MONTH_TASKS * share))
     gloudsim(program, "trace", "synth", "--raw", "--tasks", tasks, "--rate", "7.2", "--out", raw, "--force")
     report, seconds, mib = gloudsim(program, "trace", "import", raw, "--out", scratch / "month.parquet", "--force")
     limit = MONTH_MIB * share
-    return (
-        f"| Import {share:g} of a synthetic month, {report['rows']:,} rows | {mib:.0f} MiB, {seconds:.1f} s "
-        f"| {limit:.0f} MiB | {limit / mib:.2f} |"
-    )
+    job = f"Import of {report['rows']:,} synthetic rows"
+    table.limit(job, f"{seconds:.1f} s, {mib / 1024:.2f} GiB", f"{limit / 1024:.2g} GiB", mib < limit)
 
 
 def main() -> None:
@@ -124,15 +124,15 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path(os.environ.get("GLOUDSIM_DATA", "../shared/data")))
     parser.add_argument("--rounds", type=int, default=7, help="0 leaves out the comparison")
     parser.add_argument(
-        "--month", type=float, nargs="*", default=[0.1, 0.2], help="shares of a month; 1 needs 3 GB of disk"
+        "--month", type=float, nargs="*", default=[0.1, 1], help="shares of a month; 1 needs 3 GB of disk"
     )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         # First, since a child's peak memory is at least that of its parent, which the peers swell.
-        rows = [month(args.gloudsim, share, Path(scratch)) for share in args.month]
+        for share in args.month:
+            month(args.gloudsim, share, Path(scratch))
         if args.rounds:
-            rows += compare(args.gloudsim, args.data / "google-2011" / "task_events", Path(scratch), args.rounds)
-    print("| job | GloudSim | peer or limit | ratio |", "|---|---|---|---|", *rows, sep="\n")
+            compare(args.gloudsim, args.data / "google-2011" / "task_events", Path(scratch), args.rounds)
 
 
 if __name__ == "__main__":
