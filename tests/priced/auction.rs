@@ -58,6 +58,7 @@ fn bad_tables_are_named() {
         ("bids.csv", "length_s,count_0,price,min_reputation\n10,1,1,97\n", "from 0 to 1"),
         ("bids.csv", "length_s,count_0,price\n10,2000000,1\n", "at most 1000000"),
         ("bids.csv", "length_s,count_0,price\n", "at least one bid"),
+        ("bids.csv", "submit_s,length_s,count_0,price\n5,10,1,1\n,10,1,1\n", "some bids have a time"),
         ("providers.csv", "memory_mib,ask\n1024,1\n", "mips"),
         ("providers.csv", "provider,cores,memory_mib,ask\na,1,1024,1\na,1,1024,1\n", "twice"),
     ];

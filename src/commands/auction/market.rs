@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gloudsim_engine::scenario::{AuctionSettings, Scenario, VmSpec};
 use gloudsim_engine::workload::prepare;
-use gloudsim_engine::{Cpu, Money};
+use gloudsim_engine::{Cpu, Money, Time};
 use gloudsim_market::auction::{
     Bid, Level, MAX_COUNT, MAX_PRICE, Offer, Prices, Scale, TYPE_0_MIPS, TYPES, bids_of, offer_of, sample,
 };
@@ -202,7 +202,12 @@ fn read_bid(row: Row<'_>) -> Result<Bid, TraceError> {
 
 impl Market {
     fn read_bids(&mut self, path: &Path) -> Result<(), TraceError> {
+        let mut timed = None;
         read_rows(path, BID_COLUMNS, "bid", |row, name| {
+            let has_time = row.optional::<Time>("submit_s")?.is_some();
+            if *timed.get_or_insert(has_time) != has_time {
+                return Err(row.field_error("submit_s", "some bids have a time and others none; expected one in each"));
+            }
             self.bids.push(read_bid(row)?);
             self.bid_names.push(name);
             Ok(())
