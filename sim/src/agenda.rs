@@ -36,7 +36,7 @@ pub struct Agenda {
 
 impl Agenda {
     /// Replaces the wake-up of `key`.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, key: usize, time: Time) {
         if key >= self.due.len() {
             self.due.resize(key + 1, NEVER);

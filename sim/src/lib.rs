@@ -26,7 +26,7 @@ pub use profile::{PROFILE_FORMAT, PlaceProfile, Profile, ProfileError, Unchanged
 use world::World;
 
 /// How many records are handed over at a time.
-const BATCH: usize = 4096;
+const BATCH: usize = 512;
 
 /// A run in virtual time. The same inputs always give the same records.
 #[derive(Clone, Debug)]

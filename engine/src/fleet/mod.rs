@@ -5,6 +5,7 @@ mod tree;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -120,9 +121,9 @@ pub struct Fleet {
     ids: FxHashMap<String, VmId>,
     pub(crate) hosts: Hosts,
     tree: Tree,
-    /// The least CPU that any task asks for. A VM with less is left out of the tree, where its free memory would lure
-    /// searches down branches that cannot succeed.
-    least_cpu: Cpu,
+    /// From the least CPU that any task asks for to the most. A VM with less is left out of the tree, where its free memory
+    /// would lure searches down branches that cannot succeed. The tree holds no amount outside this, which spares updates.
+    asked: RangeInclusive<Cpu>,
     /// The fallback of a run on rented VMs. Only an allocator that names one of its VMs places a task there.
     aside: Option<String>,
     /// The open VMs in order of free memory, kept from the first time that it is needed.
@@ -133,13 +134,13 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub(crate) fn new(least_cpu: Cpu, aside: Option<String>) -> Fleet {
+    pub(crate) fn new(asked: RangeInclusive<Cpu>, aside: Option<String>) -> Fleet {
         Fleet {
             vms: Vec::new(),
             ids: FxHashMap::default(),
             hosts: Hosts::default(),
             tree: Tree::new(),
-            least_cpu,
+            asked,
             aside,
             by_free_memory: OnceCell::new(),
             largest: Vec::new(),
@@ -189,7 +190,7 @@ impl Fleet {
     /// The first VM with room.
     #[inline]
     pub fn first_fit(&self, need: &Need) -> Option<VmId> {
-        if need.cpu < self.least_cpu {
+        if !self.asked.contains(&need.cpu) {
             return self.with_room(need).next().map(|(id, _)| id);
         }
         self.tree.first(room_for(need), need.except.map(VmId::index)).map(|index| VmId(index as u32))
@@ -198,7 +199,7 @@ impl Fleet {
     /// The VM with most free memory among those with room.
     #[inline]
     pub fn most_free(&self, need: &Need) -> Option<VmId> {
-        if need.cpu < self.least_cpu {
+        if !self.asked.contains(&need.cpu) {
             return self.with_room(need).min_by_key(|(_, vm)| std::cmp::Reverse(vm.free_memory())).map(|(id, _)| id);
         }
         self.tree.roomiest(room_for(need), need.except.map(VmId::index)).map(|index| VmId(index as u32))
@@ -206,7 +207,7 @@ impl Fleet {
 
     /// The VM with least free memory among those with room.
     pub fn best_fit(&self, need: &Need) -> Option<VmId> {
-        if need.cpu < self.least_cpu {
+        if !self.asked.contains(&need.cpu) {
             return self.with_room(need).min_by_key(|(_, vm)| vm.free_memory()).map(|(id, _)| id);
         }
         self.first_fit(need)?;
@@ -217,7 +218,7 @@ impl Fleet {
 
     #[inline]
     fn lists(&self, vm: &Vm) -> bool {
-        vm.is_open() && !vm.aside && vm.free_cpu() >= self.least_cpu
+        vm.is_open() && !vm.aside && vm.free_cpu() >= *self.asked.start()
     }
 
     /// Adds a VM that is down, or gives a known one its new size. Returns its id, and whether it is new.
@@ -273,7 +274,10 @@ impl Fleet {
         let result = change(&mut self.vms[id.index()]);
         let vm = &self.vms[id.index()];
         let listed = self.lists(vm);
-        let room = if listed { Room { memory: vm.free_memory().0 + 1, cpu: vm.free_cpu().0 } } else { Room::default() };
+        let room = match listed {
+            true => Room { memory: vm.free_memory().0 + 1, cpu: vm.free_cpu().min(*self.asked.end()).0 },
+            false => Room { memory: 0, cpu: self.asked.start().0 },
+        };
         self.tree.set(id.index(), room);
         if let Some(order) = self.by_free_memory.get_mut() {
             order.remove(&(before, id));
@@ -317,7 +321,7 @@ mod tests {
     #[test]
     fn the_searches_agree_with_a_plain_scan() {
         let mut rng = crate::random::stream(1, "test");
-        let mut fleet = Fleet::new(Cpu(1), Some("aside".into()));
+        let mut fleet = Fleet::new(Cpu(1)..=Cpu(3), Some("aside".into()));
         for step in 0..6_000 {
             if step % 20 == 0 {
                 let (memory, cores) = (Some(Memory(rng.random_range(1..30))), Some(Cpu(rng.random_range(1..6))));

@@ -81,12 +81,6 @@ impl Node {
         Room { memory: self.memory.get(at), cpu: self.cpu.get(at) }
     }
 
-    /// Sets a child's room, and gives the node's.
-    #[inline(always)]
-    fn put(&mut self, at: usize, room: Room) -> Room {
-        Room { memory: self.memory.put(at, room.memory), cpu: self.cpu.put(at, room.cpu) }
-    }
-
     #[inline(always)]
     fn most(&self) -> Room {
         Room { memory: self.memory.most(), cpu: self.cpu.most() }
@@ -121,19 +115,27 @@ impl Tree {
                 level.resize(level.len() * WIDTH, Node::default());
             }
             let mut root = Node::default();
-            root.put(0, most);
+            root.memory.put(0, most.memory);
+            root.cpu.put(0, most.cpu);
             self.levels.push(vec![root]);
         }
     }
 
     #[inline]
-    pub fn set(&mut self, mut index: usize, mut room: Room) {
+    pub fn set(&mut self, index: usize, room: Room) {
+        self.raise(index, room.memory, |node| &mut node.memory);
+        self.raise(index, room.cpu, |node| &mut node.cpu);
+    }
+
+    /// Sets one amount of a leaf, and carries it up for as long as it changes anything.
+    #[inline(always)]
+    fn raise(&mut self, mut index: usize, mut amount: u64, of: impl Fn(&mut Node) -> &mut Lanes) {
         for level in &mut self.levels {
-            let (node, at) = (&mut level[index / WIDTH], index % WIDTH);
-            if node.get(at) == room {
+            let (lanes, at) = (of(&mut level[index / WIDTH]), index % WIDTH);
+            if lanes.get(at) == amount {
                 return;
             }
-            (index, room) = (index / WIDTH, node.put(at, room));
+            (index, amount) = (index / WIDTH, lanes.put(at, amount));
         }
     }
 

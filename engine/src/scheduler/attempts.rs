@@ -117,7 +117,7 @@ impl Scheduler {
     }
 
     /// Adds an attempt's use of its grant, up to `until`, to its VM's load and its task's payment.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle_use(&mut self, key: usize, until: Time) {
         let (live, attempt) = self.table.both(key);
         let held = until.since(attempt.paid_until);

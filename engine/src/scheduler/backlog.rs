@@ -38,10 +38,10 @@ impl Backlog {
         }
     }
 
-    /// Drops the last checkpoint, and goes on counting it: for an attempt that finished, and so needs none.
+    /// Keeps only the count of checkpoints, which is all that matters of an attempt that finished.
     #[inline]
-    pub fn forget_checkpoint(&mut self) {
-        self.last = None;
+    pub fn keep_count(&mut self) {
+        (self.started, self.last) = (false, None);
     }
 }
 
@@ -54,9 +54,12 @@ impl Scheduler {
     }
 
     /// Takes what a running attempt held back. Call it before passing any other report of that attempt.
-    #[inline]
+    #[inline(always)]
     pub fn catch_up(&mut self, now: Time, id: AttemptId, backlog: &Backlog, out: &mut Output) -> Outcome {
-        let Some(key) = self.table.find(id).filter(|_| backlog.started || backlog.commits > 0) else { return Ok(()) };
+        if !backlog.started && backlog.commits == 0 {
+            return Ok(());
+        }
+        let Some(key) = self.table.find(id) else { return Ok(()) };
         let (live, attempt) = self.table.both(key);
         attempt.stage = Stage::Started;
         live.tally.checkpoints += backlog.commits - u32::from(backlog.last.is_some());

@@ -23,13 +23,13 @@ pub(crate) struct Accounts {
 }
 
 impl Accounts {
-    #[inline]
+    #[inline(always)]
     pub fn uptime(&self) -> Span {
         self.worked + self.standstill
     }
 
     /// Moves the cursor on to `to`, and returns by how much.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, to: Time) -> Span {
         let span = to.since(self.cursor);
         self.cursor = self.cursor + span;
@@ -38,7 +38,7 @@ impl Accounts {
 
     /// With an attempt added that ended at `end`. If its VM's clock ran fast and counted more time than there was, the
     /// cursor passes `end`, so that overhead is never negative.
-    #[inline]
+    #[inline(always)]
     pub fn with(mut self, progress: &Progress, end: Time) -> Accounts {
         self.startup += progress.startup;
         self.worked += progress.worked;
@@ -49,7 +49,7 @@ impl Accounts {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn split(&self, productive: Span) -> TimeSplit {
         let productive = productive.min(self.worked);
         let Accounts { queue, startup, standstill: checkpoint, overhead, .. } = *self;
@@ -74,7 +74,7 @@ pub(crate) struct Saved {
 }
 
 impl Saved {
-    #[inline]
+    #[inline(always)]
     pub fn on_ramdisk(&self) -> bool {
         self.checkpoint.place == Place::Ramdisk
     }
@@ -115,12 +115,12 @@ pub(crate) struct Live {
 }
 
 impl Live {
-    #[inline]
+    #[inline(always)]
     pub fn saved_work(&self) -> Work {
         self.saved.last().map_or(Work::ZERO, |saved| saved.checkpoint.work)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn saved_time(&self) -> Span {
         self.saved.last().map_or(Span::ZERO, |saved| saved.productive)
     }
@@ -171,7 +171,7 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     /// Its progress at `now`, if it has gone on as it was at its last report.
-    #[inline]
+    #[inline(always)]
     pub fn progress_at(&self, now: Time, length: Work) -> Progress {
         let (mut progress, elapsed) = (self.progress, now.since(self.reported));
         if self.stage == Stage::Started {
@@ -215,7 +215,7 @@ impl Table {
         Table { slots: vec![Standing::Unsubmitted as u32; tasks], live: Slab::new(), attempts: Slab::new(), epoch: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn standing(&self, task: TaskId) -> Standing {
         const ALL: [Standing; 5] =
             [Standing::Unsubmitted, Standing::Doomed, Standing::Blocked, Standing::Ended, Standing::Live];
@@ -223,7 +223,7 @@ impl Table {
     }
 
     /// Gives a task any standing but [`Standing::Live`].
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, task: TaskId, standing: Standing) {
         if let Some(key) = self.key(task) {
             self.live.remove(key);
@@ -231,57 +231,57 @@ impl Table {
         self.slots[task.index()] = standing as u32;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, task: TaskId, release: Time) {
         let live = Live { release, accounts: Accounts { cursor: release, ..Accounts::default() }, ..Live::default() };
         self.slots[task.index()] = self.live.insert(live) as u32 + FIRST_KEY;
     }
 
-    #[inline]
+    #[inline(always)]
     fn key(&self, task: TaskId) -> Option<usize> {
         Some(self.slots.get(task.index())?.checked_sub(FIRST_KEY)? as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, task: TaskId) -> Option<&Live> {
         Some(&self.live[self.key(task)?])
     }
 
     /// A task that is known to be live.
-    #[inline]
+    #[inline(always)]
     pub fn live(&mut self, task: TaskId) -> &mut Live {
         let key = self.key(task).expect("the task is live");
         &mut self.live[key]
     }
 
     /// An attempt and its task.
-    #[inline]
+    #[inline(always)]
     pub fn both(&mut self, key: usize) -> (&mut Live, &mut Attempt) {
         let task = self.key(self.attempts[key].id.task).expect("an attempt's task is live");
         (&mut self.live[task], &mut self.attempts[key])
     }
 
     /// The keys of a task's attempts.
-    #[inline]
+    #[inline(always)]
     pub fn attempts_of(&self, task: TaskId) -> impl Iterator<Item = usize> + Clone {
         let first = self.get(task).and_then(|live| live.attempt);
         std::iter::successors(first, |&key| self.attempts[key as usize].sibling).map(|key| key as usize)
     }
 
     /// The key of an attempt that is not stale.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, id: AttemptId) -> Option<usize> {
         self.attempts_of(id.task).find(|&key| self.attempts[key].id == id)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_attempt(&mut self, mut attempt: Attempt) -> usize {
         let key = self.attempts.vacant_key();
         attempt.sibling = self.live(attempt.id.task).attempt.replace(key as u32);
         self.attempts.insert(attempt)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove_attempt(&mut self, key: usize) {
         let Attempt { id, sibling, .. } = self.attempts[key];
         let before = self.attempts_of(id.task).find(|&other| self.attempts[other].sibling == Some(key as u32));

@@ -8,7 +8,7 @@ use crate::record::{Deal, EventKind, Record, TaskRecord, TaskState};
 use crate::{Span, TaskId};
 
 impl Scheduler {
-    #[inline]
+    #[inline(always)]
     pub(super) fn submit_due(&mut self, out: &mut Output) -> Outcome {
         while let Some(task) = self.arrivals.pop_due(&self.workload, self.now) {
             if self.table.standing(task) == Standing::Doomed {
@@ -23,14 +23,14 @@ impl Scheduler {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn release_if_ready(&mut self, task: TaskId, out: &mut Output) -> Outcome {
         let Some(release) = self.arrivals.release_time(&self.workload, task) else { return Ok(()) };
         self.table.release(task, release);
         self.enqueue(task, out)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn enqueue(&mut self, task: TaskId, out: &mut Output) -> Outcome {
         self.log.counts.queued += 1;
         if self.table.live(task).saved.iter().any(|saved| saved.on_ramdisk()) {
@@ -66,7 +66,7 @@ impl Scheduler {
     }
 
     /// Ends a task whose last attempt did all its work. `productive` is the time that the work took.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&mut self, task: TaskId, productive: Span, out: &mut Output) -> Outcome {
         let end = self.table.live(task).accounts.cursor;
         self.log.counts.finished += 1;
@@ -89,7 +89,7 @@ impl Scheduler {
     }
 
     /// Records a task's end while the run goes on, and lets go of what it held.
-    #[inline]
+    #[inline(always)]
     fn retire(&mut self, task: TaskId, state: TaskState, productive: Span, out: &mut Output) -> Outcome {
         let mut replicas = false;
         if let Some(live) = self.table.get(task) {
@@ -115,7 +115,7 @@ impl Scheduler {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, task: TaskId, state: TaskState, productive: Span, out: &mut Output) -> TaskRecord {
         let submit = self.arrivals.submit_time(&self.workload, task);
         let (times, tally) = Default::default();

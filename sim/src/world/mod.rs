@@ -344,7 +344,7 @@ fn foreseen(Report { attempt, progress, change }: Report, mut backlog: Backlog) 
     let finished = matches!(change, Change::Ended(Ending::Finished));
     debug_assert!(finished || change == Change::Ended(Ending::Struck));
     if finished {
-        backlog.forget_checkpoint();
+        backlog.keep_count();
     }
     Activity::Foreseen { attempt, progress, finished, backlog }
 }

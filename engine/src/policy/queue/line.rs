@@ -27,7 +27,7 @@ pub(super) struct Line {
 }
 
 impl Line {
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, ticket: Ticket) {
         if let Some(by_task) = &mut self.by_task {
             by_task.insert(ticket.task, ticket);
@@ -39,7 +39,7 @@ impl Line {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn first(&self) -> Option<Ticket> {
         match (self.in_order.front(), self.others.first()) {
             (Some(a), Some(b)) => Some(*a.min(b)),
@@ -47,7 +47,7 @@ impl Line {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, ticket: Ticket) {
         if self.in_order.front() == Some(&ticket) {
             self.in_order.pop_front();
@@ -67,7 +67,7 @@ impl Line {
     }
 
     /// The next few tasks of a long line, once those that it gave before are gone.
-    #[inline]
+    #[inline(always)]
     pub fn preview(&mut self) -> Option<[TaskId; BATCH]> {
         (self.seen == 0 && self.in_order.len() >= BATCH).then(|| {
             self.seen = BATCH;

@@ -102,7 +102,7 @@ impl Queued {
         self.line.withdraw(task);
     }
 
-    #[inline]
+    #[inline(always)]
     fn serve(&mut self, ticket: Ticket, vm: VmId, run: &RunView<'_>) -> Decision {
         let task = &run.task(ticket.task);
         self.line.remove(ticket);
