@@ -3,7 +3,7 @@
 
 Ours are the costs in `events.csv`, which the tasks measure themselves. The bare dump is of the same process, to the
 same folder. The peers keep their last two files, as a run does, since memory that was just freed is quicker to fill.
-Each figure is a median. It needs root and CRIU.
+Each figure is the median of three rounds' medians. It needs root and CRIU.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from fidelity import descendants, first_attempt_of
 
 SIZES_MIB = [10, 80, 240]
 SAMPLES = 9
+ROUNDS = 3
 INTERVAL_S = 0.3
 KEPT = 2
 
@@ -88,6 +89,17 @@ def plain_write(root: str, size: int) -> float:
     return statistics.median(times)
 
 
+def one_round(gloudsim: str, root: str, size: int) -> list[float]:
+    """Each peer, and straight after it the modes that it is compared with."""
+    return [
+        bare_dump(gloudsim, root, size),
+        ours(gloudsim, root, size, "backend=criu"),
+        plain_write(root, size),
+        ours(gloudsim, root, size, "backend=native"),
+        ours(gloudsim, root, size, "backend=native", "copy_on_write=true"),
+    ]
+
+
 def main() -> None:
     """Prints a row for each size and mode."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -96,14 +108,13 @@ def main() -> None:
     parser.add_argument("--sizes", default=SIZES_MIB, type=int, nargs="+", metavar="MIB")
     arguments = parser.parse_args()
     for size in arguments.sizes:
-        where = (arguments.gloudsim, arguments.store, size)
-        dump, write = bare_dump(*where), plain_write(arguments.store, size)
-        for mode, keys, peer, theirs, target in [
-            ("`criu`", ["backend=criu"], "`criu dump`", dump, 1 / 1.15),
-            ("`native`", ["backend=native"], "write and sync", write, 1 / 1.25),
-            ("copy-on-write", ["backend=native", "copy_on_write=true"], "`criu dump`", dump, 10),
+        rounds = [one_round(arguments.gloudsim, arguments.store, size) for _ in range(ROUNDS)]
+        dump, criu, write, native, forked = map(statistics.median, zip(*rounds, strict=True))
+        for mode, cost, peer, theirs, target in [
+            ("`criu`", criu, "`criu dump`", dump, 1 / 1.15),
+            ("`native`", native, "write and sync", write, 1 / 1.25),
+            ("copy-on-write", forked, "`criu dump`", dump, 10),
         ]:
-            cost = ours(*where, *keys)
             job = f"Standstill at {size} MiB, {mode}"
             table.row(job, f"{cost * 1000:.1f} ms", f"{peer} {theirs * 1000:.1f} ms", theirs / cost, target)
 
