@@ -4,9 +4,9 @@ mod events;
 mod manifest;
 mod tasks;
 
-use std::hint::black_box;
 use std::path::{Path, PathBuf};
 
+use gloudsim_engine::cache::prefetch;
 use gloudsim_engine::costs::Costs;
 use gloudsim_engine::record::Record;
 use gloudsim_engine::scenario::{Scenario, Store, TableFormat};
@@ -137,10 +137,8 @@ impl RunFolder {
                     _ => None,
                 })
             };
-            black_box(
-                tasks().map(|id| workload.task(id)).fold(0, |all, task| all ^ task.length.0 ^ u64::from(task.job.0)),
-            );
-            black_box(tasks().map(|id| workload.job_tasks(workload.task(id).job).len()).sum::<usize>());
+            tasks().for_each(|id| prefetch(workload.task(id)));
+            tasks().for_each(|id| prefetch(workload.job_name(workload.task(id).job)));
             let count = next.len();
             records.by_ref().take(count).try_for_each(|record| self.write(record))?;
         }
