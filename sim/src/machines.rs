@@ -57,7 +57,7 @@ pub struct Availability<'a> {
     law: Weibull<f64>,
     repair: Span,
     rng: Generator,
-    next: Option<Time>,
+    next: Time,
 }
 
 impl<'a> Availability<'a> {
@@ -95,7 +95,7 @@ impl<'a> Availability<'a> {
             law,
             repair: failures.repair_s,
             rng: random::stream(seed, "machines"),
-            next: Some(Time::ZERO),
+            next: Time::ZERO,
         };
         (0..this.parts.len()).for_each(|part| this.plan_failure(Time::ZERO, part));
         this
@@ -107,7 +107,7 @@ impl<'a> Availability<'a> {
     }
 
     #[inline]
-    pub fn next(&self) -> Option<Time> {
+    pub fn next(&self) -> Time {
         self.next
     }
 
@@ -157,8 +157,7 @@ impl<'a> Availability<'a> {
                 self.plan_failure(now, part);
             }
         }
-        self.next = Some(self.changes.first().map_or(NEVER, |change| change.0).min(self.agenda.next()))
-            .filter(|&next| next != NEVER);
+        self.next = self.changes.first().map_or(NEVER, |change| change.0).min(self.agenda.next());
         flips
     }
 }
@@ -179,8 +178,8 @@ mod tests {
             };
             let mut availability = Availability::new(&machines, &failures, 1);
             let mut downs = 0;
-            while let Some(now) = availability.next().filter(|&now| now < Time::whole(1_100_000)) {
-                downs += availability.advance(now).iter().filter(|(_, up)| !up).count();
+            while availability.next() < Time::whole(1_100_000) {
+                downs += availability.advance(availability.next()).iter().filter(|(_, up)| !up).count();
             }
             assert!((9_600..10_400).contains(&downs), "{downs} failures at shape {weibull_shape}");
         }

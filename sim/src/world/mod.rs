@@ -140,7 +140,7 @@ impl<'a> World<'a> {
             .min(self.scheduler.poll_timeout().unwrap_or(NEVER));
         // Machines can go on failing for ever, which helps no task that every one of them has passed over.
         let matters = next != NEVER || self.awaits_a_vm();
-        next.min(self.availability.next().filter(|_| matters).unwrap_or(NEVER)).max(now)
+        if matters { next.min(self.availability.next()).max(now) } else { NEVER }
     }
 
     /// Plays all that is due at `now`, and only then has the scheduler place tasks. Transfers go first, since a checkpoint
@@ -160,7 +160,7 @@ impl<'a> World<'a> {
             }
             self.obey(now)?;
         }
-        if self.availability.next().is_some_and(|next| next <= now) || !self.unnoticed.is_empty() {
+        if self.availability.next() <= now || !self.unnoticed.is_empty() {
             self.play_machines(now)?;
         }
         self.news = false;

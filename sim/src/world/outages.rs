@@ -18,7 +18,7 @@ impl World<'_> {
     }
 
     pub(super) fn play_machines(&mut self, now: Time) -> Outcome {
-        let due = self.availability.next().is_some_and(|next| next <= now);
+        let due = self.availability.next() <= now;
         for (index, up) in if due { self.availability.advance(now) } else { Vec::new() } {
             let vm = VmId(index as u32);
             if up { self.power_on(now, vm) } else { self.power_off(now, vm) }?;
