@@ -2,7 +2,7 @@
 
 The peers need `pip install polars duckdb`. They run a simpler query than the import rule: one row for each task that
 was submitted in the trace and finished, with no attempts and no offsets of failures. Their time leaves out the start of
-Python and the import of the library; GloudSim's is that of the whole process. It prints one Markdown table.
+Python and the import of the library; GloudSim's is that of the whole process.
 """
 
 import argparse

@@ -1,7 +1,6 @@
 //! Skips checkpoints that can only repeat the one before.
 
 use super::{Lifecycle, Phase};
-use crate::message::Progress;
 use crate::{Rate, Span, Time, Work};
 
 /// Where an attempt stood just after its start or a commit.
@@ -9,7 +8,7 @@ use crate::{Rate, Span, Time, Work};
 pub struct Lap {
     now: Time,
     mark: Time,
-    progress: Progress,
+    work: Work,
     snapshot: Work,
 }
 
@@ -28,7 +27,7 @@ impl Lifecycle {
     /// Where it stands at `now`, which is just after its start or a commit.
     #[inline(always)]
     pub fn lap(&self, now: Time) -> Lap {
-        Lap { now, mark: self.mark, progress: self.progress, snapshot: self.snapshot }
+        Lap { now, mark: self.mark, work: self.progress.work, snapshot: self.snapshot }
     }
 
     /// For a driver in which every checkpoint takes the same time, just after the commit that followed `earlier`. If that
@@ -37,7 +36,7 @@ impl Lifecycle {
     #[inline(always)]
     pub fn skip_laps(&mut self, earlier: &Lap, now: Time, horizon: Time) -> Skipped {
         let (time, work) = (now.since(earlier.now), self.snapshot - earlier.snapshot);
-        let alike = self.mark.since(earlier.mark) == time && self.progress.work - earlier.progress.work == work;
+        let alike = self.mark.since(earlier.mark) == time && self.progress.work - earlier.work == work;
         // At another rate, rounding could make laps differ.
         if !alike || work == Work::ZERO || self.rate != Rate::FULL || self.phase != Phase::Working {
             return Skipped::default();

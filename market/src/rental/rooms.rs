@@ -24,10 +24,9 @@ fn key(lot: usize, rented: bool) -> u64 {
 impl Rooms {
     /// Enters the next VM, or changes a known one.
     pub fn set(&mut self, vm: VmId, lot: usize, rented: bool) {
-        let (vacancies, keys) = (self.vacancies.get_mut(), &mut self.keys);
-        keys.resize(keys.len().max(vm.index() + 1), 0);
-        keys[vm.index()] = key(lot, rented);
-        vacancies.touch(vm);
+        self.keys.resize(self.keys.len().max(vm.index() + 1), 0);
+        self.keys[vm.index()] = key(lot, rented);
+        self.vacancies.get_mut().touch(vm);
     }
 
     pub fn take(&mut self, vm: VmId, memory: Memory) {
