@@ -47,7 +47,7 @@ fn bad_input_is_named() {
         ("[types.huge]\nrun_h = 2", "", "huge is not in the catalogue"),
         ("[demands]\nrandom_mib = 5", "", "lacks a speed of big"),
         ("[demands]\nnetwork = 5", "", "network_mib"),
-        ("format = 2", "", "format 2"),
+        ("format = 2", "", "its format 2 is newer"),
         ("", "", "[demands]"),
     ];
     for (profile, args, expected) in cases {
